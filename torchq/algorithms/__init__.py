@@ -1,0 +1,1 @@
+"""The learning rules, one per file, and the parts they share."""

@@ -1,0 +1,1 @@
+"""Logs of transitions, and what can be concluded from them."""

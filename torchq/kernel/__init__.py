@@ -1,0 +1,1 @@
+"""What lets one function run both on torch tensors and in compiled loops."""

@@ -1,0 +1,85 @@
+"""The vector operations that exist once per back end.
+
+A vector is a row of a matrix: [runs, width] under torch, a 1-D view when compiled. Widths are padded
+to a multiple of `LANES`, so the CPU form is whole SIMD registers with no remainder loop.
+"""
+
+import torch
+from numba.extending import overload
+
+from torchq.kernel import simd
+from torchq.kernel.compiler import INLINE, compiled_as
+from torchq.kernel.primitives import Array, Num, index
+from torchq.kernel.simd import LANES
+
+
+def padded(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+def _column(value: Num) -> Num:
+    return value.unsqueeze(-1) if isinstance(value, torch.Tensor) else value
+
+
+def dot(left: Num, right: Num) -> Num:
+    return (left * right).sum(-1)
+
+
+def blend(rows: Array, row: Num, kept: Num, amount: Num, vector: Num) -> None:
+    """`rows[row] = kept * rows[row] + amount * vector`."""
+    rows[row] = (_column(kept) * rows[row] + _column(amount) * vector).to(rows.dtype)
+
+
+def clear(rows: Array, row: Num) -> None:
+    rows[row] = 0
+
+
+@compiled_as(clear)
+def _clear(rows: Array, row: Num) -> None:
+    for column in range(rows.shape[1]):
+        rows[index(row), index(column)] = 0
+
+
+def combine(rows: Array, row: Num, weights: Num, matrices: Array, matrix: Num) -> None:
+    """`rows[row] = weights @ matrices[matrix]`. The compiled form skips zero weights."""
+    rows[row] = (weights.unsqueeze(-2) @ matrices[matrix]).squeeze(-2)
+
+
+@compiled_as(combine)
+def _combine(rows: Array, row: Num, weights: Num, matrices: Array, matrix: Num) -> None:
+    clear(rows, row)
+    for line in range(matrices.shape[1]):
+        if weights[index(line)] != 0:
+            blend(rows, row, 1.0, weights[index(line)], matrices[index(matrix), index(line)])
+
+
+def add_outer(matrices: Array, matrix: Num, amount: Num, left: Num, right: Num) -> None:
+    """`matrices[matrix] += amount * outer(left, right)`."""
+    matrices[matrix] += (_column(amount) * left).unsqueeze(-1) * right.unsqueeze(-2)
+
+
+@compiled_as(add_outer)
+def _add_outer(matrices: Array, matrix: Num, amount: Num, left: Num, right: Num) -> None:
+    for line in range(matrices.shape[1]):
+        if left[index(line)] != 0:
+            blend(matrices[index(matrix)], line, 1.0, amount * left[index(line)], right)
+
+
+def rank_one(matrices: Array, matrix: Num, amount: Num, probe: Num, vector: Num) -> None:
+    """`M += amount * outer(M @ probe, vector)` for `M = matrices[matrix]`. The compiled form makes one pass."""
+    add_outer(matrices, matrix, amount, dot(matrices[matrix], probe.unsqueeze(-2)), vector)
+
+
+@overload(rank_one, jit_options=INLINE, target="cpu")
+def _rank_one(matrices, matrix, amount, probe, vector):  # type: ignore[no-untyped-def]
+    return lambda matrices, matrix, amount, probe, vector: simd.rank_one(matrices[index(matrix)], amount, probe, vector)
+
+
+@overload(dot, jit_options=INLINE, target="cpu")
+def _dot(left, right):  # type: ignore[no-untyped-def]
+    return lambda left, right: simd.dot(left, right)
+
+
+@overload(blend, jit_options=INLINE, target="cpu")
+def _blend(rows, row, kept, amount, vector):  # type: ignore[no-untyped-def]
+    return lambda rows, row, kept, amount, vector: simd.blend(rows[index(row)], kept, amount, vector)

@@ -1,0 +1,1 @@
+"""The model, its importers and its exact solvers."""

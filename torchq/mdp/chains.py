@@ -1,0 +1,127 @@
+"""The structure of Markov chains: what can be reached, what recurs, and how fast the start is forgotten."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+import scipy.sparse.linalg
+from numpy.typing import NDArray
+
+from torchq.errors import TooLargeError
+from torchq.mdp.model import MDP
+
+MAX_DENSE_STATES = 1500
+VISITS_WHILE_CAUGHT = 4  # per state of a closed class, on average, before a restart
+
+
+def selection(policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
+    """The sparse matrix from states to pairs of a policy given as [S,A] probabilities."""
+    pairs = np.flatnonzero(policy)
+    return scipy.sparse.csr_array((policy.ravel()[pairs], (pairs // policy.shape[1], pairs)), (len(policy), policy.size))
+
+
+def state_chain(mdp: MDP, policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
+    """A policy's chain over the states and, last, the absorbing end state."""
+    end = scipy.sparse.csr_array(([1.0], [mdp.n_states], [0, 1]), (1, mdp.n_states + 1))
+    return scipy.sparse.vstack([selection(policy) @ mdp.transitions(), end], "csr")
+
+
+def reachable(chain: scipy.sparse.csr_array, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    size = len(sources)
+    graph = scipy.sparse.vstack([chain, scipy.sparse.csr_array(sources[None] * 1.0)], "csr")
+    graph.resize(size + 1, size + 1)
+    found = np.zeros(size + 1, bool)
+    found[scipy.sparse.csgraph.breadth_first_order(graph, size, return_predecessors=False)] = True
+    return found[:size]
+
+
+def closed_classes(chain: scipy.sparse.csr_array) -> NDArray[np.int64]:
+    """A label for each state that its recurrent class shares, and -1 for a transient state."""
+    chain = chain.copy()
+    chain.sum_duplicates()
+    count, label = scipy.sparse.csgraph.connected_components(chain, connection="strong")
+    row, column = chain.nonzero()
+    leaks = np.bincount(label[row[label[row] != label[column]]], minlength=count) > 0
+    return np.where(leaks[label], -1, label)
+
+
+class Tour(NamedTuple):
+    """Where a trajectory goes. Both arrays cover the states and the end state."""
+
+    visited: NDArray[np.bool_]
+    restart: NDArray[np.float64]  # the probability of going back to the start on landing in a state
+
+
+def tour(mdp: MDP, policy: NDArray[np.float64]) -> Tour:
+    """A trajectory restarts when it ends. If it can get caught in a closed class, such as an absorbing
+    state, it also restarts from there now and then, so that it keeps visiting every state it can reach."""
+
+    def find() -> Tour:
+        chain = state_chain(mdp, policy)
+        visited = reachable(chain, np.append(mdp.initial > 0, False))
+        label = np.where(visited, closed_classes(chain), -1)
+        size = np.bincount(label + 1)[label + 1]
+        restart = np.where((label >= 0) & (size < visited.sum()), 1 / (VISITS_WHILE_CAUGHT * size), 0.0)
+        restart[-1] = 1
+        return Tour(visited, restart)
+
+    return mdp.remembered("tour", np.packbits(policy > 0).tobytes(), find)
+
+
+def exploring_chain(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The dense chain of a trajectory's positions, restarts included, over the states it visits."""
+    visited, restart = tour(mdp, policy)
+    kept = np.flatnonzero(visited[:-1])
+    moves = state_chain(mdp, policy)[kept]
+    return moves[:, kept].toarray() * (1 - restart[kept]) + np.outer(moves @ restart, mdp.initial[kept])
+
+
+def stationary_law(chain: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The law of an irreducible chain by state reduction (Grassmann, Taksar and Heyman), which keeps tiny entries exact."""
+    work, size = chain.copy(), len(chain)
+    for last in range(size - 1, 0, -1):
+        work[:last, last] /= work[last, :last].sum()
+        rows = np.flatnonzero(work[:last, last])
+        work[rows, :last] += np.outer(work[rows, last], work[last, :last])
+    law = np.ones(size)
+    for state in range(1, size):
+        law[state] = law[:state] @ work[:state, state]
+        law[: state + 1] /= law[: state + 1].max()
+    return law / law.sum()
+
+
+def visit_rates(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Long-run visits per step to each pair and, last, to the end state."""
+    law = np.zeros(mdp.n_states)
+    law[tour(mdp, policy).visited[:-1]] = stationary_law(exploring_chain(mdp, policy))
+    rates = (law[:, None] * policy).ravel()
+    return np.append(rates, rates @ mdp.outcomes.mean(mdp.outcomes.landing == mdp.n_states))
+
+
+def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]:
+    """A stochastic matrix's eigenvalues without one copy of 1. For a large one, only the rightmost, unless `every`."""
+    if every or chain.shape[0] <= MAX_DENSE_STATES:
+        values = np.linalg.eigvals(chain.toarray())
+    else:
+        try:
+            values = scipy.sparse.linalg.eigs(chain, 3, which="LR", tol=1e-3, ncv=30, maxiter=60, v0=np.cos(np.arange(chain.shape[0])), return_eigenvectors=False)
+        except scipy.sparse.linalg.ArpackNoConvergence:
+            raise TooLargeError(f"rho* could not be found for {chain.shape[0]:,} states; give the gain as a number, or leave it at auto") from None
+    return np.delete(values, np.abs(values - 1).argmin()).astype(complex)
+
+
+def forgetting_time(chain: NDArray[np.float64], gamma: float, centred: bool) -> float:
+    """How long x' = (gamma * chain - I) x takes to shrink by 1/e: in span if `centred`, else in sup norm.
+
+    Eigenvalues miss this on a long deterministic path, where they are all 0.
+    """
+    flow, time = 0.75 * np.eye(len(chain)) + 0.25 * gamma * chain, 0.25
+    before = 1.0
+    while time < 2.0**40:
+        size = np.abs(flow - np.median(flow, 0)).sum(1).max() if centred else flow.sum(1).max(initial=0)
+        if size <= 1 / np.e:
+            return time / 2 * (1 + (before - 1 / np.e) / (before - size))
+        flow, time, before = flow @ flow, 2 * time, size
+        flow[flow < 1e-100] = 0  # subnormal numbers slow the products
+    return time

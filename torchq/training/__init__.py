@@ -1,0 +1,1 @@
+"""Training: the driver, what it records, live environments and checkpoints."""

@@ -1,0 +1,2 @@
+class Live: pass
+class Environment: pass

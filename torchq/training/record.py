@@ -1,0 +1,141 @@
+"""Errors against the exact answer, reduced over runs at log-spaced steps."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from torchq.algorithms.agent import Agent
+from torchq.errors import ConvergenceError, TooLargeError
+from torchq.kernel.compiler import jit
+from torchq.mdp.model import MDP
+from torchq.mdp.solve import optimum, row_max
+from torchq.theory.limit import exact_setting, limit
+
+POINTS_PER_DECADE = 10
+TIE = 1e-11  # relative to the values: an action this close to the best is optimal
+MEASURES = "sup", "span", "mse", "q_sup", "optimal"
+
+
+@dataclass
+class History:
+    """What `train` recorded. `history["sup"]` is a curve of means over runs, one entry for each of `history.steps`.
+
+    sup, span, mse: the error of `agent.estimate()` against its limit, over the pairs that sampling keeps
+        visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance.
+    q_sup: the sup error of `agent.q_values()` against the exact Q.
+    optimal: 1 for a run whose greedy policy is optimal in every state that is visited.
+    return: on a live environment, the mean return of the episodes that ended since the last point.
+    """
+
+    runs: int = 0
+    points: list[dict[str, Any]] = field(default_factory=list)  # each: step, seconds, and (mean, sd) by measure
+    seconds: float = 0.0  # spent in training, compiling excluded
+    updates: int = 0
+    backend: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def steps(self) -> torch.Tensor:
+        return torch.tensor([point["step"] for point in self.points], dtype=torch.long)
+
+    @property
+    def measures(self) -> list[str]:
+        return [name for name in (self.points[-1] if self.points else ()) if name not in ("step", "seconds")]
+
+    @property
+    def updates_per_second(self) -> float:
+        return self.updates / max(self.seconds, 1e-9)
+
+    def __getitem__(self, measure: str) -> torch.Tensor:
+        return torch.tensor([point[measure][0] for point in self.points], dtype=torch.float64)
+
+    def standard_error(self, measure: str) -> torch.Tensor:
+        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / math.sqrt(max(self.runs - 1, 1))
+
+    def add(self, step: int, per_run: dict[str, NDArray[np.float64]]) -> None:
+        self.points.append({"step": step, "seconds": self.seconds} | {name: [float(values.mean()), float(values.std())] for name, values in per_run.items()})
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    @classmethod
+    def merged(cls, parts: list["History"]) -> "History":
+        """The history of all the parts' runs together. Their seconds add up."""
+        runs = np.array([part.runs for part in parts])
+        whole = cls(int(runs.sum()), [], sum(part.seconds for part in parts), sum(part.updates for part in parts), parts[0].backend, parts[0].notes)
+        for points in zip(*(part.points for part in parts), strict=True):
+            whole.points.append({"step": points[0]["step"], "seconds": sum(point["seconds"] for point in points)})
+            for name in parts[0].measures:
+                means, spreads = np.array([point[name] for point in points]).T
+                mean = np.average(means, weights=runs)
+                whole.points[-1][name] = [float(mean), math.sqrt(np.average(spreads**2 + (means - mean) ** 2, weights=runs))]
+        return whole
+
+
+def recording_steps(done: int, until: int, steps_per_sweep: int) -> list[int]:
+    """The points after `done`. They are sparse early on, where measuring would cost more than the steps between them."""
+    points = {until}
+    for k in range(POINTS_PER_DECADE * len(str(until))):
+        step = round(10 ** (k / POINTS_PER_DECADE))
+        if done < step < until and step >= (20 * steps_per_sweep if k % POINTS_PER_DECADE else steps_per_sweep // 10):
+            points.add(step)
+    return sorted(points)
+
+
+class Gauge:
+    """Measures an agent's runs against the exact solution of the model that it samples."""
+
+    def __init__(self, agent: Agent, mdp: MDP, history: History) -> None:
+        self.agent, exact, best = agent, agent.exact(mdp), optimum(mdp, agent.gamma)
+        self.names = [name for name in MEASURES if name != "optimal" or mdp.n_actions > 1]
+        self.q, self.level = exact.q, exact.level / (1 - agent.gamma) if agent.gamma < 1 else 0.0
+        if agent.gamma == 1 and not mdp.episodic:
+            self.names.remove("q_sup")
+        try:
+            self.limit = limit(agent, mdp, agent.sampling)
+            self.table, learned = self.limit.table, self.limit.setting.learned
+        except (ConvergenceError, TooLargeError) as reason:
+            history.note(f"The estimate's limit is unknown, so only Q and the policy are measured: {reason}.")
+            self.names = [name for name in self.names if name in ("q_sup", "optimal")]
+            self.table, learned = self.q, exact_setting(agent, mdp, agent.sampling).learned
+        self.learned = learned[:-1].reshape(mdp.shape)
+        self.good = best.q >= row_max(best.q)[:, None] - TIE * best.values.scale
+
+    @classmethod
+    def where_possible(cls, agent: Agent, mdp: MDP, history: History) -> "Gauge | None":
+        try:
+            return cls(agent, mdp, history)
+        except ConvergenceError as reason:
+            history.note(f"No error was measured: {reason}.")
+            return None
+
+    def __call__(self) -> dict[str, NDArray[np.float64]]:
+        agent, results = self.agent, np.empty((len(MEASURES), self.agent.runs))
+        scores = agent.scores().flatten(1).cpu().numpy()
+        shifts = self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs), agent.q_offset().double().cpu().numpy() - self.level
+        _measure(scores, *shifts, self.table, self.q, self.learned, self.good, results)
+        return {name: results[MEASURES.index(name)] for name in self.names}
+
+
+@jit
+def _measure(scores: Any, offsets: Any, q_offsets: Any, table: Any, q: Any, learned: Any, good: Any, results: Any) -> None:
+    n_states, n_actions = table.shape
+    for run in range(len(scores)):
+        low, high, squares, q_error, optimal = np.inf, -np.inf, 0.0, 0.0, True
+        for state in range(n_states):
+            top, right, visited = -np.inf, True, False
+            for action in range(n_actions):
+                score = scores[run, state * n_actions + action]
+                right, top = (good[state, action], score) if score > top else (right, top)
+                if learned[state, action]:
+                    error = score - table[state, action] - offsets[run]
+                    low, high, squares = min(low, error), max(high, error), squares + error * error
+                    q_error, visited = max(q_error, abs(score - q[state, action] + q_offsets[run])), True
+            optimal &= right or not visited
+        results[0, run], results[1, run], results[2, run] = max(high, -low), high - low, squares
+        results[3, run], results[4, run] = q_error, optimal
