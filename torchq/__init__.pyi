@@ -6,6 +6,7 @@ from .algorithms import steps as steps
 from .algorithms.agent import Agent as Agent
 from .algorithms.averaging import Averaging as Averaging
 from .algorithms.double import DoubleQ as DoubleQ
+from .algorithms.double import RelativeDoubleQ as RelativeDoubleQ
 from .algorithms.q_learning import QLearning as QLearning
 from .algorithms.q_learning import RelativeQ as RelativeQ
 from .algorithms.rule import Rule as Rule

@@ -67,6 +67,7 @@ class Agent(torch.nn.Module):
     stream: torch.Tensor
     synchronous: torch.Tensor
     position: torch.Tensor
+    allowed: torch.Tensor  # [S,A], the last action mask that an environment gave in each state
 
     def __init__(
         self,
@@ -189,15 +190,21 @@ class Agent(torch.nn.Module):
 
     def weights(self) -> torch.Tensor:
         """[runs,k], theta; for a table, the admissible pairs in row-major order."""
-        return self.space.sign * self._weights()[:, self.layout.columns]
+        return self.space.sign * self.reported_weights()[:, self.layout.columns]
+
+    def reported_weights(self) -> torch.Tensor:
+        """[runs, width], in the layout's order and signed to be maximised."""
+        rule = self.parts()
+        deviation = self._deviation(rule)
+        return self.reported(rule.values.weights if deviation is None else rule.values.weights + deviation)
 
     def scores(self, observations: Any = None) -> torch.Tensor:
         """The estimate, signed to be maximised. It may share memory with the agent."""
-        return Feed.values_at(self, self._weights(), observations)
+        return Feed.values_at(self, self.reported_weights(), observations)
 
     def q_offset(self) -> torch.Tensor:
         """[runs], Q - H: by (66), or from the end state once an episode has ended."""
-        end = self._weights()[:, self.layout.end]
+        end = self.reported_weights()[:, self.layout.end]
         if not self.delta:
             return torch.zeros_like(end)
         return torch.where(end != 0, -end, self._level() / (1 - self.gamma if self.gamma < 1 else -self.delta))
@@ -331,6 +338,7 @@ class Agent(torch.nn.Module):
         self.register_buffer("steps_taken", torch.tensor(0))
         self.register_buffer("synchronous", torch.tensor(False))
         self.register_buffer("position", torch.full((self.runs,), -1))
+        self.register_buffer("allowed", torch.ones(self.space.shape, dtype=torch.bool))
         self._bind(rule)
 
     def _bind(self, rule: Rule) -> None:
@@ -346,11 +354,6 @@ class Agent(torch.nn.Module):
     def _deviation(self, rule: Any) -> torch.Tensor | None:
         """The mean iterate less the last one, once averaging has begun."""
         return -rule.average.lag / (self.steps - self.burn_in) if self.averaging and self.steps > self.burn_in else None
-
-    def _weights(self) -> torch.Tensor:
-        rule = self.parts()
-        deviation = self._deviation(rule)
-        return self.reported(rule.values.weights if deviation is None else rule.values.weights + deviation)
 
     def _level(self) -> torch.Tensor:
         rule = self.parts()

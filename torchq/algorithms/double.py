@@ -53,3 +53,9 @@ class DoubleQ(Agent):
     def reported(self, per_lane: torch.Tensor) -> torch.Tensor:
         a, b = per_lane[0::2], per_lane[1::2]
         return (a + b) / 2 if self.report == "mean" else a if self.report == "a" else b
+
+
+class RelativeDoubleQ(DoubleQ):
+    """Double Q-learning with delta = 1."""
+
+    default_delta = 1.0

@@ -31,25 +31,31 @@ class Feed:
         whole = torch.zeros(3, self.runs, dtype=torch.long, device=agent.device)
         self.rule = self._rule()
         reward = self.rule.values.weights.new_zeros(self.runs)
-        self.replay = Replay(whole[0], whole[1], reward, whole[2], reward.bool(), self.end, 0, 0, 1)
+        self.replay = Replay(whole[0], whole[1], reward, whole[2], reward.bool(), reward.bool(), self.end, 0, 0, 1)
+        self.ask = Ask(self.replay.state, self.replay.action)
         self.loops: dict[type, Any] = {}
+
+    def ready(self) -> None:
+        """Compiles, if that is still to do."""
+        self._loop(self.ask)
+        self._loop(self.replay)
 
     def act(self, state: Any, mask: Any) -> torch.Tensor:
         self._put(self.replay.state, self._observe("state", state, 0, self._mask("mask", mask), np.ones(self.runs, bool)))
-        self._run(Ask(self.replay.state, self.replay.action))
+        self._run(self.ask)
         return self.replay.action
 
-    def update(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any = False, next_mask: Any = None, next_action: Any = None) -> None:
-        agent, space, everyone = self.agent, self.agent.space, np.ones(self.runs, bool)
+    def update(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any = False, next_mask: Any = None, next_action: Any = None, real: Any = True) -> None:
+        agent, space, real = self.agent, self.agent.space, self._each("real", np.asarray(real))
         action = self._each("action", checks.indices("action", action, space.n_actions))
         reward, going = self._each("reward", checks.reals("reward", reward)), ~self._each("terminated", checks.flags("terminated", terminated))
         truncated, next_mask = self._each("truncated", checks.flags("truncated", truncated)), self._mask("next_mask", next_mask)
         if space.finite:
-            self._require_admissible(self._each("state", checks.indices("state", state, space.n_states)), action, everyone)
-        here, there = self._observe("state", state, 0, None, everyone), self._observe("next_state", next_state, self.runs, next_mask, going)
+            self._require_admissible(self._each("state", checks.indices("state", state, space.n_states)), action, real)
+        here, there = self._observe("state", state, 0, None, real), self._observe("next_state", next_state, self.runs, next_mask, going)
         if next_action is not None:
             self._force(self._each("next_action", checks.indices("next_action", next_action, space.n_actions)), next_state, going)
-        for target, column in zip(vars(self.replay).values(), (here, action, space.sign * reward, np.where(going, there, self.end), truncated), strict=False):
+        for target, column in zip(vars(self.replay).values(), (here, action, space.sign * reward, np.where(going, there, self.end), truncated, real), strict=False):
             self._put(target, column)
         self._run(self.replay)
         if next_action is not None:
@@ -65,6 +71,7 @@ class Feed:
         space, layout = agent.space, agent.layout
         if space.bounds is None:
             table = layout.values_of(weights, agent.parts().values)
+            table = table if agent.allowed.all() else table.masked_fill(~agent.allowed, -torch.inf)
             return table if observations is None else table[:, torch.tensor(checks.indices("observations", observations, space.n_states)).ravel()]
         points = None if observations is None else checks.reals("observations", observations)
         if points is None or points.shape[1:] != space.bounds.shape[1:]:
@@ -84,10 +91,14 @@ class Feed:
             return dataclasses.replace(rule, values=MaskedTable(weights, rule.values.actions, weights.new_zeros(agent.lanes, actions)))
         return rule
 
-    def _run(self, sampler: Any) -> None:
+    def _loop(self, sampler: Any) -> Any:
         if type(sampler) not in self.loops:
             self.loops[type(sampler)] = self.loop(self.rule, sampler, self.agent.keys())
-        self.loops[type(sampler)](self.agent.steps, self.agent.steps + 1)
+        return self.loops[type(sampler)]
+
+    def _run(self, sampler: Any) -> None:
+        done = self.agent.steps
+        self._loop(sampler)(done, done + 1)
 
     def _observe(self, name: str, observation: Any, slot: int, mask: NDArray[np.bool_] | None, needed: NDArray[np.bool_]) -> NDArray[np.int64]:
         """Shows the rule an observation and its mask, and returns the state by which the rule knows it."""
@@ -100,6 +111,8 @@ class Feed:
             allowed = np.ones((self.runs, space.n_actions), bool) if mask is None else mask
         if (stuck := needed & ~allowed.any(1)).any():
             raise InputError(f"{name} {seen[stuck.argmax()]} has no admissible action, so only a terminated transition can lead to it")
+        if mask is not None and space.finite:
+            self.agent.allowed[torch.tensor(seen[needed])] = torch.tensor(allowed[needed], device=self.agent.device)
         penalties = np.where(allowed | ~needed[:, None], 0.0, -np.inf)
         if not self.staged:
             if self.masked:

@@ -131,6 +131,7 @@ class Replay(Stream):
     reward: Array
     landing: Array
     cut: Array  # true where the next transition does not continue this one
+    real: Array  # false for a row to skip
     end: int
     first_time: int
     by_time: int  # 1 for a log, else 0
@@ -138,6 +139,9 @@ class Replay(Stream):
 
     def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
         row = index((now.time - self.first_time) * self.by_time + now.run * self.by_run)
+        if not happens(self.real[row]):
+            return
+        now, row = among(now, self.real[row]), only(row, self.real[row])
         landing = self.landing[row]
         teach(rule, now, Transition(self.state[row], self.action[row], self.reward[row], landing))
         if happens(landing == self.end):

@@ -42,7 +42,7 @@ class Outcomes(NamedTuple):
 class MDP(Space):
     """A finite model. Build one with `from_arrays`, `from_outcomes`, `from_pairs`, `from_gymnasium` or `load`.
 
-    Every constructor takes `start` (a distribution over states, or one state), and `states`, `actions`
+    Every constructor takes `start` (a distribution over states, a state's index, or its label as text), and `states`, `actions`
     and `coordinates` as in `Space`. A model never changes once it is built.
     """
 
@@ -183,7 +183,8 @@ class MDP(Space):
         if start is None:
             return self.active / self.active.sum()
         if np.ndim(start) == 0:
-            state = self.states.index(start) if isinstance(start, str) and start in self.states else start
+            names = [str(label) for label in self.states] if isinstance(start, str) else []
+            state = names.index(start) if start in names else start
             start = np.arange(self.n_states) == checks.whole("start, if it is not a state's label,", state, 0, self.n_states - 1)
         initial = checks.distribution("start", start, (self.n_states,))
         if (bad := (initial > 0) & ~self.active).any():

@@ -131,3 +131,8 @@ def _labels(name: str, labels: Sequence[Any] | None, count: int) -> Sequence[Any
     if len(plain) != count or len(set(plain)) != count:
         raise InputError(f"{name} must be {count} different labels; got {len(plain)}, of which {len(set(plain))} differ")
     return plain
+
+
+def label_from_json(label: Any) -> Any:
+    """JSON has no tuples, and a label cannot be a list."""
+    return tuple(map(label_from_json, label)) if isinstance(label, list) else label

@@ -71,9 +71,9 @@ class Replaying(Source):
     """Every run reads the log's rows in order."""
 
     def __init__(self, agent: Agent, loop_type: Any, log: Log) -> None:
-        state, action, next_state, reward, terminated, *_ = log.usable()
+        state, action, next_state, reward, terminated, *_ = log.usable
         action = action if agent.space.n_actions > 1 else 0 * action
-        columns = state, action, log.space.sign * reward, np.where(terminated, log.space.n_states, next_state), np.append(next_state[:-1] != state[1:], True)
+        columns = state, action, log.space.sign * reward, np.where(terminated, log.space.n_states, next_state), np.append(next_state[:-1] != state[1:], True), np.ones(len(state), bool)
         sampler = Replay(*(torch.from_numpy(np.require(column, requirements="CW")) for column in columns), log.space.n_states, agent.steps + 1, 1, 0)  # type: ignore[call-arg]
         super().__init__(agent, loop_type, sampler)
         self.watch = Watch(agent, max(reward.max(), -reward.min()))

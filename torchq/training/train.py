@@ -47,7 +47,7 @@ def train(
     """
     if not isinstance(agent, Agent):
         raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {type(agent).__name__}")
-    rows = len(source.usable().state) if isinstance(source, Log) else None
+    rows = len(source.usable.state) if isinstance(source, Log) else None
     until = agent.steps + checks.whole("steps", rows if steps is None else steps, 0, rows or 2**47 - agent.steps)
     history = History(agent.runs) if history is None else history
     with contextlib.closing(_open(agent, source, sampling or agent.sampling, agent.seed if seed is None else seed, loop_for(agent, backend))) as opened:

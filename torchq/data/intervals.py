@@ -1,0 +1,70 @@
+"""Standard errors for the solution of an empirical model, by the delta method.
+
+An error e in the pairs' mean targets moves Q by e + gamma P Z e[policy], with Z the inverse of
+I - gamma P[policy]. The entries of e are uncorrelated, however the log was collected.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchq import memory
+from torchq.errors import TooLargeError
+from torchq.mdp import chains
+from torchq.mdp.evaluation import Evaluator, Values
+from torchq.mdp.iteration import followed
+from torchq.mdp.model import MDP
+
+Floats = NDArray[np.float64]
+MAX_STATES = 6000
+
+
+def target_variances(pair: NDArray[np.int64], residual: Floats, visits: NDArray[np.int64]) -> Floats:
+    """The variance of each pair's mean target. Each counts one extra row of the pooled variance, so that a pair seen once is not certain."""
+    squares, spare = np.bincount(pair, residual**2, visits.size), len(pair) - np.count_nonzero(visits)
+    pooled = squares.sum() / spare if spare else np.inf
+    return np.where(visits.ravel() > 0, (squares + pooled) / np.maximum(visits.ravel(), 1) ** 2.0, 0.0)
+
+
+def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance: Floats) -> tuple[Floats, Floats]:
+    """[S,A] standard errors of Q and of the advantage. At gamma = 1, a continuing model's Q has long-run mean 0."""
+    if mdp.n_states > MAX_STATES:
+        raise TooLargeError(f"intervals are given for at most {MAX_STATES:,} states; the log has {mdp.n_states:,}")
+    if not np.isfinite(variance).all():
+        return np.full(mdp.shape, np.inf), np.full(mdp.shape, np.inf)
+    memory.require(32 * mdp.n_states**2, f"intervals for {mdp.n_states:,} states", "merge some states")
+    chain, moves, size = followed(mdp, policy)[0], mdp.transitions()[:, :-1], mdp.n_states
+    border = mdp.active / mdp.active.sum() * (not mdp.episodic)  # keeps the matrix well conditioned as gamma nears 1
+    inverse = np.linalg.inv(np.eye(size) - min(gamma, 1 - 1e-12) * chain.toarray() + border)
+    level = border @ inverse
+    common = level / (1 - gamma) if gamma < 1 else -level @ inverse
+    chosen = np.arange(size) * mdp.n_actions + policy
+    errors = np.empty((2, variance.size))
+    for pairs in np.array_split(np.arange(variance.size), 1 + variance.size * size // 2**22):
+        state, rows = pairs // mdp.n_actions, np.arange(len(pairs))
+        own = np.where(pairs == chosen[state], 0.0, variance[pairs])
+        for k, weights in enumerate([gamma * (moves[pairs] @ inverse + common), gamma * ((moves[pairs] - chain[state]) @ inverse)]):
+            weights[rows, state] += (pairs == chosen[state]) - k
+            errors[k, pairs] = np.sqrt(weights**2 @ variance[chosen] + own)
+    return errors[0].reshape(mdp.shape), errors[1].reshape(mdp.shape)
+
+
+def long_run_average(mdp: MDP, policy: NDArray[np.int64]) -> Values | None:
+    """The policy's average reward (the level) and relative values, if it has a single average."""
+    chain, reward = followed(mdp, policy)
+    label = chains.closed_classes(chain)[mdp.active]
+    if mdp.episodic or len(np.unique(label[label >= 0])) > 1:
+        return None
+    kept, relative = np.flatnonzero(mdp.active), np.zeros(mdp.n_states)
+    values = Evaluator(1.0, False)(chain[kept][:, kept], reward[kept], Values(relative[kept], 0.0))[0]
+    relative[kept] = values.relative
+    return Values(relative, values.level)
+
+
+def average_error(mdp: MDP, policy: NDArray[np.int64], variance: Floats) -> float:
+    """The standard error of that average: each chosen pair's error counts by its long-run frequency."""
+    chain = followed(mdp, policy)[0]
+    kept = np.flatnonzero((chains.closed_classes(chain) >= 0) & mdp.active)
+    if len(kept) > MAX_STATES:
+        raise TooLargeError(f"intervals are given for at most {MAX_STATES:,} states; the log has {mdp.n_states:,}")
+    law = np.linalg.solve(np.eye(len(kept)) - chain[kept][:, kept].toarray().T + 1, np.ones(len(kept)))
+    return float(np.sqrt(law**2 @ variance[kept * mdp.n_actions + policy[kept]]))
