@@ -21,7 +21,9 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     real = isinstance(plain, numbers.Real) and not isinstance(plain, bool) and math.isfinite(plain)
     if real and low <= plain <= high and not (above and plain == low):
         return float(plain)
-    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (high < math.inf)
+    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
+        high < math.inf
+    )
     raise InputError(f"{name} must be a finite number{', ' * bool(bounds)}{' and '.join(bounds)}; got {value!r}")
 
 

@@ -93,12 +93,27 @@ class Agent(torch.nn.Module):
         self.delta = self.default_delta if delta is None else checks.number("delta", delta, 0)
         self.exploration = self.default_exploration if exploration is None else exploration
         self.averaging = Averaging() if averaging is True else averaging or None
-        for name, value, kind in ("exploration", self.exploration, Exploration), ("averaging", self.averaging or Averaging(), Averaging):
+        for name, value, kind in (
+            ("exploration", self.exploration, Exploration),
+            ("averaging", self.averaging or Averaging(), Averaging),
+        ):
             if not isinstance(value, kind):
-                raise InputError(f"{name} must be {'one of tq.exploration' if kind is Exploration else 'True or tq.Averaging(...)'}; got {value!r}")
+                raise InputError(
+                    f"{name} must be {'one of tq.exploration' if kind is Exploration else 'True or tq.Averaging(...)'}; got {value!r}"
+                )
         if mu is not None and not self.delta:
-            raise InputError("mu has no effect unless the rule is relative; give delta too, or use a relative algorithm")
-        self.options = {"gain": gain, "step": step, "clock": clock, "mu": mu, "init": init, "features": features, "matrix_gain": matrix_gain}
+            raise InputError(
+                "mu has no effect unless the rule is relative; give delta too, or use a relative algorithm"
+            )
+        self.options = {
+            "gain": gain,
+            "step": step,
+            "clock": clock,
+            "mu": mu,
+            "init": init,
+            "features": features,
+            "matrix_gain": matrix_gain,
+        }
         asked = {"features": features is not None, "delta": self.delta > 0, "clock": clock == "global"}
         asked["matrix_gain"] = not isinstance(matrix_gain, str | None) or matrix_gain == "covariance"
         for name in self.unsupported:
@@ -107,7 +122,9 @@ class Agent(torch.nn.Module):
         self.register_buffer("stream", torch.tensor([checks.seed(seed), checks.whole("first_run", first_run, 0)]))
         space = getattr(space, "space", space)
         if not isinstance(space, Space):
-            raise InputError(f"the first argument must be an MDP or tq.Space(n_states, n_actions); got {type(space).__name__}")
+            raise InputError(
+                f"the first argument must be an MDP or tq.Space(n_states, n_actions); got {type(space).__name__}"
+            )
         self._build(space)
 
     # What a subclass may redefine.
@@ -128,7 +145,11 @@ class Agent(torch.nn.Module):
     def adapt(self, rule: Any) -> Rule:
         """The rule with the settings that depend on the sampling or on the phase."""
         rule = dataclasses.replace(rule, gain=dataclasses.replace(rule.gain, schedule=self._placed(self.schedule)))
-        return dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=self.burn_in)) if self.averaging else rule
+        return (
+            dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=self.burn_in))
+            if self.averaging
+            else rule
+        )
 
     def next_pause(self) -> int | None:
         """The step count at which `pause` must run, for a rule that works in blocks or epochs."""
@@ -155,13 +176,17 @@ class Agent(torch.nn.Module):
 
     # Learning and acting, one batched torch step at a time.
 
-    def update(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any) -> None:
+    def update(
+        self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any
+    ) -> None:
         """Learns from one transition per run. Each argument is [runs], or one value for all.
 
         `reward` is a cost if the space minimises. Extras: `truncated`, `next_mask` ([runs, A], the actions
         allowed next) and, for SARSA, `next_action`.
         """
-        Feed(self, masked=extras.get("next_mask") is not None).update(state, action, reward, next_state, terminated, **extras)
+        Feed(self, masked=extras.get("next_mask") is not None).update(
+            state, action, reward, next_state, terminated, **extras
+        )
 
     def act(self, state: Any, mask: Any = None) -> torch.Tensor:
         """[runs], the exploring actions for the next step. Its random bits change only when `update` is called."""
@@ -239,7 +264,11 @@ class Agent(torch.nn.Module):
 
     @property
     def burn_in(self) -> int:
-        return BURN_IN_VISITS * self.steps_per_sweep if not self.averaging or self.averaging.burn_in is None else self.averaging.burn_in
+        return (
+            BURN_IN_VISITS * self.steps_per_sweep
+            if not self.averaging or self.averaging.burn_in is None
+            else self.averaging.burn_in
+        )
 
     @property
     def lanes(self) -> int:
@@ -258,7 +287,9 @@ class Agent(torch.nn.Module):
 
     def parts(self) -> Any:
         """The rule before `adapt`, which is enough for reading its state."""
-        if any(old is not new for old, new in zip(self._bound_to, self._buffers.values(), strict=True)):  # moved by `.to()`
+        if any(
+            old is not new for old, new in zip(self._bound_to, self._buffers.values(), strict=True)
+        ):  # moved by `.to()`
             self._bind(self._parts)
         return self._parts
 
@@ -322,16 +353,29 @@ class Agent(torch.nn.Module):
         mu = ("uniform" if features is None else "empirical") if options["mu"] is None else options["mu"]
         self.mu = assembly.reference_law(self.space, mu) if self.delta else None
         exploration = self.exploration.bound_to(self.space)
-        self.tuning = tuning.given_step(options["gain"], options["step"]) or self.choose_step(options["gain"], space if isinstance(space, MDP) else None)
+        self.tuning = tuning.given_step(options["gain"], options["step"]) or self.choose_step(
+            options["gain"], space if isinstance(space, MDP) else None
+        )
         weights = assembly.initial_weights(self, options["init"])
         average = MeanIterate(self.zeros(self.layout.width), 0) if self.averaging else LastIterate()
-        common = self.layout.part(weights), assembly.baseline(self, weights), self.make_gain(), average, exploration, self.gamma
+        common = (
+            self.layout.part(weights),
+            assembly.baseline(self, weights),
+            self.make_gain(),
+            average,
+            exploration,
+            self.gamma,
+        )
         self._register(self.rule_type(*common, **self.own_fields(weights)))
 
     def _register(self, rule: Rule) -> None:
         size = sum(tensor.numel() * tensor.element_size() for _, tensor, _ in tensors(rule)) + 32 * self.runs
         fitting = int(0.5 * self.runs * memory.available() / size)
-        remedy = f"lower runs to {fitting:,} or fewer" if fitting else "use a rule with a scalar gain, fewer features or a smaller model"
+        remedy = (
+            f"lower runs to {fitting:,} or fewer"
+            if fitting
+            else "use a rule with a scalar gain, fewer features or a smaller model"
+        )
         memory.require(size, f"{type(self).__name__} with runs={self.runs:,} and {self.layout.size:,} weights", remedy)
         for name, tensor, saved in tensors(rule):
             self.register_buffer(name, tensor.clone(memory_format=torch.contiguous_format), persistent=saved)
@@ -346,7 +390,9 @@ class Agent(torch.nn.Module):
 
     def _require_answer(self, space: Space) -> None:
         if self.gamma == 1 and not self.delta and isinstance(space, MDP) and not space.episodic:
-            raise NoSolutionError(f"at gamma = 1 a model that never ends has no finite Q for {type(self).__name__} to learn; a relative rule (relq) learns its average reward")
+            raise NoSolutionError(
+                f"at gamma = 1 a model that never ends has no finite Q for {type(self).__name__} to learn; a relative rule (relq) learns its average reward"
+            )
 
     def _placed(self, part: Any) -> Any:
         return rebind(part, lambda _, tensor: tensor.to(self.device))
@@ -358,4 +404,6 @@ class Agent(torch.nn.Module):
     def _level(self) -> torch.Tensor:
         rule = self.parts()
         level, deviation = rule.baseline.level(torch.arange(self.lanes, device=self.device)), self._deviation(rule)
-        return self.reported(level if deviation is None else level + (gradients(rule.baseline, deviation) * deviation).sum(1))
+        return self.reported(
+            level if deviation is None else level + (gradients(rule.baseline, deviation) * deviation).sum(1)
+        )

@@ -33,33 +33,48 @@ def preconditioner(layout: Any, clock: str | None, matrix_gain: Any) -> str:
     if layout.tabular:
         return "pair"
     if asked == "none" and clock == "pair":
-        raise InputError('with features the per-pair clock is matrix_gain="covariance", so it cannot go with matrix_gain="none"')
+        raise InputError(
+            'with features the per-pair clock is matrix_gain="covariance", so it cannot go with matrix_gain="none"'
+        )
     return "covariance" if asked == "auto" and (clock == "pair" or layout.size <= AUTO_MATRIX) else "none"
 
 
 def gain(agent: "Agent", matrix: Any) -> GlobalGain:
     schedule, layout = agent.tuning.trajectory, agent.layout
     if agent.preconditioner in ("none", "pair"):
-        return GlobalGain(schedule) if agent.preconditioner == "none" else PairGain(schedule, agent.zeros(layout.width, dtype=torch.long))
+        return (
+            GlobalGain(schedule)
+            if agent.preconditioner == "none"
+            else PairGain(schedule, agent.zeros(layout.width, dtype=torch.long))
+        )
     require_matrix(layout.width)
     scratch = agent.zeros(layout.width), agent.zeros(layout.width)
     if agent.preconditioner == "covariance":
         whitener = layout.whitener()
-        return CovarianceGain(schedule, agent.per_lane(whitener @ whitener.T / max(schedule.head_start(), 1e-8)), *scratch)
+        return CovarianceGain(
+            schedule, agent.per_lane(whitener @ whitener.T / max(schedule.head_start(), 1e-8)), *scratch
+        )
     transposed = torch.zeros(1, layout.width, layout.width, dtype=torch.float64)
-    transposed[0, layout.columns[:, None], layout.columns] = torch.tensor(checks.reals("matrix_gain", matrix, (layout.size,) * 2)).T
+    transposed[0, layout.columns[:, None], layout.columns] = torch.tensor(
+        checks.reals("matrix_gain", matrix, (layout.size,) * 2)
+    ).T
     transposed[0, layout.end, layout.end] = 1
     return MatrixGain(schedule, transposed, *scratch)
 
 
 def require_matrix(width: int, limit: int = MAX_MATRIX) -> None:
     if width > limit:
-        raise TooLargeError(f"a matrix gain on {width:,} weights is past the limit of {limit:,}; use fewer features, or a rule with a scalar gain")
+        raise TooLargeError(
+            f"a matrix gain on {width:,} weights is past the limit of {limit:,}; use fewer features, or a rule with a scalar gain"
+        )
 
 
 def reference_law(space: Space, mu: Any) -> torch.Tensor | None:
     """mu as an [S,A] distribution, or None for the empirical one."""
-    if isinstance(mu, str) and checks.choice("mu, if it is not a pair or a distribution,", mu, ("uniform", "empirical")) == "empirical":
+    if (
+        isinstance(mu, str)
+        and checks.choice("mu, if it is not a pair or a distribution,", mu, ("uniform", "empirical")) == "empirical"
+    ):
         return None
     if not space.finite:
         raise InputError('with continuous observations mu must be "empirical"')
@@ -67,7 +82,9 @@ def reference_law(space: Space, mu: Any) -> torch.Tensor | None:
         return space.mask.double() / space.n_pairs
     if checks.array("mu", mu).shape == (2,):
         law = np.zeros(space.shape)
-        law[checks.indices("mu's state", mu[0], space.n_states), checks.indices("mu's action", mu[1], space.n_actions)] = 1
+        law[
+            checks.indices("mu's state", mu[0], space.n_states), checks.indices("mu's action", mu[1], space.n_actions)
+        ] = 1
     else:
         law = checks.distribution("mu", mu, space.shape)
     if (bad := (law > 0) & ~space.admissible).any():
@@ -82,7 +99,9 @@ def baseline(agent: "Agent", weights: torch.Tensor) -> NoBaseline:
         return EmpiricalBaseline(agent.delta, agent.zeros(), agent.zeros(), agent.zeros(agent.layout.width))
     gradient = agent.delta * agent.layout.mean_features(agent.mu)
     distinct = weights[:1] if weights.stride(0) == 0 else weights
-    levels = np.array([np.sum(row * gradient.numpy(), where=gradient.numpy() != 0) for row in distinct.nan_to_num(neginf=0).numpy()])
+    levels = np.array(
+        [np.sum(row * gradient.numpy(), where=gradient.numpy() != 0) for row in distinct.nan_to_num(neginf=0).numpy()]
+    )
     return FixedBaseline(torch.from_numpy(levels).expand(agent.lanes), gradient[None])
 
 
@@ -94,7 +113,9 @@ def initial_values(space: Space, init: Any) -> torch.Tensor:
     given = checks.array("init", init)
     given = checks.reals("init", np.where(space.admissible, given, 0) if given.shape == space.shape else given)
     if given.shape not in ((), space.shape) and (given.shape != (2,) or given[0] > given[1]):
-        raise InputError(f'init must be a number, "random", (low, high) or a table of shape {list(space.shape)}; got {init!r}')
+        raise InputError(
+            f'init must be a number, "random", (low, high) or a table of shape {list(space.shape)}; got {init!r}'
+        )
     return torch.tensor(given)
 
 

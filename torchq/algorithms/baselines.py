@@ -31,15 +31,16 @@ class NoBaseline(Part):
 class FixedBaseline(NoBaseline):
     levels: Array  # [lanes]
     gradient: Array = derived()  # [1, width]: delta times the features' mean under mu
+    contended: Any = ()
 
     def level(self, lane: Num) -> Num:
         return self.levels[index(lane)]
 
     def nudged(self, values: Any, lane: Num, state: Num, action: Num, change: Num) -> None:
-        accumulate(self.levels, lane, change * values.read(self.gradient, 0, state, action))
+        accumulate(self.levels, lane, change * values.read(self.gradient, 0, state, action), self.contended)
 
     def shifted(self, lane: Num, amount: Num, vector: Num) -> None:
-        accumulate(self.levels, lane, amount * dot(self.gradient[0], vector))
+        accumulate(self.levels, lane, amount * dot(self.gradient[0], vector), self.contended)
 
     def add_gradient(self, rows: Array, lane: Num) -> None:
         blend(rows, lane, 1.0, 1.0, self.gradient[0])
@@ -52,6 +53,7 @@ class EmpiricalBaseline(NoBaseline):
     total: Array  # [lanes]: the sum of H over all visits, at today's weights
     visits: Array  # [lanes]
     mass: Array  # [lanes, width]: the sum of psi over all visits
+    contended: Any = ()
 
     def share(self, lane: Num) -> Num:
         visits = self.visits[index(lane)]
@@ -61,16 +63,16 @@ class EmpiricalBaseline(NoBaseline):
         return self.share(lane) * self.total[index(lane)]
 
     def nudged(self, values: Any, lane: Num, state: Num, action: Num, change: Num) -> None:
-        accumulate(self.total, lane, change * values.read(self.mass, lane, state, action))
+        accumulate(self.total, lane, change * values.read(self.mass, lane, state, action), self.contended)
 
     def shifted(self, lane: Num, amount: Num, vector: Num) -> None:
-        accumulate(self.total, lane, amount * dot(self.mass[index(lane)], vector))
+        accumulate(self.total, lane, amount * dot(self.mass[index(lane)], vector), self.contended)
 
     def visited(self, values: Any, lane: Num, state: Num, action: Num) -> None:
         value = values.value(lane, state, action)
         values.add(self.mass, lane, state, action, 1.0)
-        accumulate(self.total, lane, value)
-        accumulate(self.visits, lane, 0.0 * value + 1.0)
+        accumulate(self.total, lane, value, self.contended)
+        accumulate(self.visits, lane, 0.0 * value + 1.0, self.contended)
 
     def add_gradient(self, rows: Array, lane: Num) -> None:
         blend(rows, lane, 1.0, self.share(lane), self.mass[index(lane)])

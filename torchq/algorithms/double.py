@@ -17,7 +17,9 @@ class DoubleRule(Rule):
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         own = 2 * now.run + coin(now.bits)
-        return self.gamma * self.values.value(own ^ 1, next_state, self.values.greedy(own, next_state)) - self.baseline.level(own)
+        return self.gamma * self.values.value(
+            own ^ 1, next_state, self.values.greedy(own, next_state)
+        ) - self.baseline.level(own)
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         self.correct(Moment(2 * now.run + coin(now.bits), now.time, now.bits), step, step.reward + ahead)

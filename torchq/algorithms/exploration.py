@@ -88,11 +88,17 @@ class Randomized(Exploration):
     policy: Array = derived()
 
     def weight(self, score: Num, bar: Num, pair: Num) -> Num:
-        return (self.policy[index(pair)] + 1e-300) * real(score > -math.inf)  # never all zero, whatever a live mask forbids
+        return (self.policy[index(pair)] + 1e-300) * real(
+            score > -math.inf
+        )  # never all zero, whatever a live mask forbids
 
     def bound_to(self, space: Space) -> "Randomized":
         """The policy flattened, with a row for the end state."""
-        return Randomized(torch.from_numpy(np.append(space.policy_table(self.policy, "the exploration policy"), np.ones(space.n_actions))))
+        return Randomized(
+            torch.from_numpy(
+                np.append(space.policy_table(self.policy, "the exploration policy"), np.ones(space.n_actions))
+            )
+        )
 
     def fixed_policy(self, space: Space) -> NDArray[np.float64]:
         return space.policy_table(self.policy, "the exploration policy")
@@ -116,7 +122,9 @@ class EpsilonGreedy(Exploration):
         return self.epsilon * self._mean(rule, run, state, LOWEST) + (1 - self.epsilon) * self._top(rule, run, state)
 
     def probabilities(self, scores: torch.Tensor) -> torch.Tensor:
-        return self.epsilon * self._shares(scores, LOWEST) + (1 - self.epsilon) * Exploration.probabilities(self, scores)
+        return self.epsilon * self._shares(scores, LOWEST) + (1 - self.epsilon) * Exploration.probabilities(
+            self, scores
+        )
 
 
 class Softmax(Exploration):

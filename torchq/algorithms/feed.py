@@ -41,21 +41,51 @@ class Feed:
         self._loop(self.replay)
 
     def act(self, state: Any, mask: Any) -> torch.Tensor:
-        self._put(self.replay.state, self._observe("state", state, 0, self._mask("mask", mask), np.ones(self.runs, bool)))
+        self._put(
+            self.replay.state, self._observe("state", state, 0, self._mask("mask", mask), np.ones(self.runs, bool))
+        )
         self._run(self.ask)
         return self.replay.action
 
-    def update(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any = False, next_mask: Any = None, next_action: Any = None, real: Any = True) -> None:
+    def update(
+        self,
+        state: Any,
+        action: Any,
+        reward: Any,
+        next_state: Any,
+        terminated: Any,
+        truncated: Any = False,
+        next_mask: Any = None,
+        next_action: Any = None,
+        real: Any = True,
+    ) -> None:
         agent, space, real = self.agent, self.agent.space, self._each("real", np.asarray(real))
         action = self._each("action", checks.indices("action", action, space.n_actions))
-        reward, going = self._each("reward", checks.reals("reward", reward)), ~self._each("terminated", checks.flags("terminated", terminated))
-        truncated, next_mask = self._each("truncated", checks.flags("truncated", truncated)), self._mask("next_mask", next_mask)
+        reward, going = (
+            self._each("reward", checks.reals("reward", reward)),
+            ~self._each("terminated", checks.flags("terminated", terminated)),
+        )
+        truncated, next_mask = (
+            self._each("truncated", checks.flags("truncated", truncated)),
+            self._mask("next_mask", next_mask),
+        )
         if space.finite:
             self._require_admissible(self._each("state", checks.indices("state", state, space.n_states)), action, real)
-        here, there = self._observe("state", state, 0, None, real), self._observe("next_state", next_state, self.runs, next_mask, going)
+        here, there = (
+            self._observe("state", state, 0, None, real),
+            self._observe("next_state", next_state, self.runs, next_mask, going),
+        )
         if next_action is not None:
-            self._force(self._each("next_action", checks.indices("next_action", next_action, space.n_actions)), next_state, going)
-        for target, column in zip(vars(self.replay).values(), (here, action, space.sign * reward, np.where(going, there, self.end), truncated, real), strict=False):
+            self._force(
+                self._each("next_action", checks.indices("next_action", next_action, space.n_actions)),
+                next_state,
+                going,
+            )
+        for target, column in zip(
+            vars(self.replay).values(),
+            (here, action, space.sign * reward, np.where(going, there, self.end), truncated, real),
+            strict=False,
+        ):
             self._put(target, column)
         self._run(self.replay)
         if next_action is not None:
@@ -72,10 +102,16 @@ class Feed:
         if space.bounds is None:
             table = layout.values_of(weights, agent.parts().values)
             table = table if agent.allowed.all() else table.masked_fill(~agent.allowed, -torch.inf)
-            return table if observations is None else table[:, torch.tensor(checks.indices("observations", observations, space.n_states)).ravel()]
+            return (
+                table
+                if observations is None
+                else table[:, torch.tensor(checks.indices("observations", observations, space.n_states)).ravel()]
+            )
         points = None if observations is None else checks.reals("observations", observations)
         if points is None or points.shape[1:] != space.bounds.shape[1:]:
-            raise InputError(f"the observations are continuous, so pass a batch of them, of shape {['batch', *space.bounds.shape[1:]]}")
+            raise InputError(
+                f"the observations are continuous, so pass a batch of them, of shape {['batch', *space.bounds.shape[1:]]}"
+            )
         features = layout.of_observations(torch.tensor(points, device=agent.device)).to(weights)
         return torch.einsum("rk,bak->rba", weights[:, : layout.size], features)
 
@@ -84,11 +120,17 @@ class Feed:
         weights, actions = rule.values.weights, agent.space.n_actions
         if self.staged:
             if hasattr(rule.exploration, "policy"):
-                raise InputError("a Randomized policy cannot explore with features under action masks; use Uniform or EpsilonGreedy")
+                raise InputError(
+                    "a Randomized policy cannot explore with features under action masks; use Uniform or EpsilonGreedy"
+                )
             blank = weights.new_zeros(self.end, actions, agent.layout.size)
-            return dataclasses.replace(rule, values=agent.layout.linear(weights, blank, weights.new_ones(self.end, actions)))
+            return dataclasses.replace(
+                rule, values=agent.layout.linear(weights, blank, weights.new_ones(self.end, actions))
+            )
         if self.masked:
-            return dataclasses.replace(rule, values=MaskedTable(weights, rule.values.actions, weights.new_zeros(agent.lanes, actions)))
+            return dataclasses.replace(
+                rule, values=MaskedTable(weights, rule.values.actions, weights.new_zeros(agent.lanes, actions))
+            )
         return rule
 
     def _loop(self, sampler: Any) -> Any:
@@ -100,7 +142,9 @@ class Feed:
         done = self.agent.steps
         self._loop(sampler)(done, done + 1)
 
-    def _observe(self, name: str, observation: Any, slot: int, mask: NDArray[np.bool_] | None, needed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    def _observe(
+        self, name: str, observation: Any, slot: int, mask: NDArray[np.bool_] | None, needed: NDArray[np.bool_]
+    ) -> NDArray[np.int64]:
         """Shows the rule an observation and its mask, and returns the state by which the rule knows it."""
         space, layout, values = self.agent.space, self.agent.layout, self.rule.values
         if space.bounds is None:
@@ -110,7 +154,9 @@ class Feed:
             seen = self._each(name, checks.reals(name, observation), *space.bounds.shape[1:])
             allowed = np.ones((self.runs, space.n_actions), bool) if mask is None else mask
         if (stuck := needed & ~allowed.any(1)).any():
-            raise InputError(f"{name} {seen[stuck.argmax()]} has no admissible action, so only a terminated transition can lead to it")
+            raise InputError(
+                f"{name} {seen[stuck.argmax()]} has no admissible action, so only a terminated transition can lead to it"
+            )
         if mask is not None and space.finite:
             self.agent.allowed[torch.tensor(seen[needed])] = torch.tensor(allowed[needed], device=self.agent.device)
         penalties = np.where(allowed | ~needed[:, None], 0.0, -np.inf)
@@ -128,10 +174,14 @@ class Feed:
         if not self.agent.plans_actions:
             raise InputError(f"{type(self.agent).__name__} does not use next_action; only Sarsa does")
         if self.agent.space.finite:
-            self._require_admissible(self._each("next_state", checks.indices("next_state", next_state)), next_action, going)
+            self._require_admissible(
+                self._each("next_state", checks.indices("next_state", next_state)), next_action, going
+            )
         self._put(self.rule.forced, np.where(going, next_action, -1))
 
-    def _require_admissible(self, state: NDArray[np.int64], action: NDArray[np.int64], needed: NDArray[np.bool_]) -> None:
+    def _require_admissible(
+        self, state: NDArray[np.int64], action: NDArray[np.int64], needed: NDArray[np.bool_]
+    ) -> None:
         space = self.agent.space
         if (bad := needed & ~space.admissible[state, action]).any():
             raise InputError(f"{space.pair_name((state * space.n_actions + action)[bad.argmax()])} is inadmissible")
@@ -143,7 +193,9 @@ class Feed:
         if values.shape == (self.runs, *shape):
             return values
         if values.shape != shape:
-            raise InputError(f"{name} must have shape {[self.runs, *shape]} (one per run) or {list(shape)}; got {list(values.shape)}")
+            raise InputError(
+                f"{name} must have shape {[self.runs, *shape]} (one per run) or {list(shape)}; got {list(values.shape)}"
+            )
         return values[None].repeat(self.runs, 0)
 
     @staticmethod

@@ -63,4 +63,6 @@ class CovarianceGain(MatrixGain):
         leverage = dot(psi, direction)
         rank_one(self.transposed, now.run, -1 / (1 + leverage), psi, direction)
         size = self.schedule.size(real(now.time)) * (now.time + self.schedule.head_start()) / (1 + leverage)
-        rule.shift(now, where(size * leverage > 1, 1 / leverage, size) * error, direction)  # never past the pair's own target
+        rule.shift(
+            now, where(size * leverage > 1, 1 / leverage, size) * error, direction
+        )  # never past the pair's own target

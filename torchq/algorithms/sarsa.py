@@ -66,17 +66,26 @@ class ExpectedSarsa(Agent):
         return mdp.remembered("on-policy", (self.gamma, self.exploration), lambda: self._fixed_point(mdp))
 
     def _fixed_point(self, mdp: MDP) -> Exact:
-        policy, transitions, damping, last_change = self.exploring_policy(optimum(mdp, self.gamma).q), mdp.transitions()[:, :-1], 1.0, np.inf
+        policy, transitions, damping, last_change = (
+            self.exploring_policy(optimum(mdp, self.gamma).q),
+            mdp.transitions()[:, :-1],
+            1.0,
+            np.inf,
+        )
         for _ in range(1000):
             values = optimum(mdp.under(policy), self.gamma).values
             q = (mdp.mean_reward - values.level + self.gamma * (transitions @ values.relative)).reshape(mdp.shape)
             q[~mdp.admissible] = -np.inf
             change = self.exploring_policy(q) - policy
-            if (size := np.abs((change * np.where(mdp.admissible, q, 0)).sum(1)).max()) <= 1e-11 * values.scale:  # ties do not count
+            if (
+                size := np.abs((change * np.where(mdp.admissible, q, 0)).sum(1)).max()
+            ) <= 1e-11 * values.scale:  # ties do not count
                 return Exact(policy, q, values.level)
             damping *= 0.7 if size >= last_change and not isinstance(self.exploration, EpsilonGreedy) else 1
             policy, last_change = np.maximum(policy + damping * change, 0), size
-        raise ConvergenceError(f"{type(self).__name__} has no fixed point that iteration finds with {self.exploration}; give the gain as a number, or raise the temperature")
+        raise ConvergenceError(
+            f"{type(self).__name__} has no fixed point that iteration finds with {self.exploration}; give the gain as a number, or raise the temperature"
+        )
 
 
 class Sarsa(ExpectedSarsa):

@@ -17,7 +17,9 @@ class SpeedyRule(Rule):
     previous: Array  # each entry's value before its last update
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        return self.gamma * self.values.best(now.run, next_state), self.gamma * self.values.best_of(self.previous, now.run, next_state)
+        return self.gamma * self.values.best(now.run, next_state), self.gamma * self.values.best_of(
+            self.previous, now.run, next_state
+        )
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         new, old = ahead

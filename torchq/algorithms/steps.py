@@ -53,7 +53,12 @@ class Polynomial(Schedule):
 
     def __post_init__(self) -> None:
         exponent = checks.number("exponent", self.exponent, 0, 1, above=True)
-        settle(self, exponent=exponent, scale=checks.number("scale", self.scale, 0, above=True), knots=power_knots(-exponent))
+        settle(
+            self,
+            exponent=exponent,
+            scale=checks.number("scale", self.scale, 0, above=True),
+            knots=power_knots(-exponent),
+        )
 
     def size(self, n: Num) -> Num:
         return self.scale * power(n, -self.exponent, self.knots)
@@ -77,7 +82,9 @@ class Switch(Schedule):
     at: int
 
     def __post_init__(self) -> None:
-        settle(self, first=checked("first", self.first), then=checked("then", self.then), at=checks.whole("at", self.at))
+        settle(
+            self, first=checked("first", self.first), then=checked("then", self.then), at=checks.whole("at", self.at)
+        )
 
     def size(self, n: Num) -> Num:
         return where(n < self.at, self.first.size(n), self.then.size(n))

@@ -33,7 +33,9 @@ class TD(Agent):
     def __init__(self, space: Any, gamma: float, *, policy: Any = None, evaluated: Any = None, **options: Any) -> None:
         space = getattr(space, "space", space)
         if options.get("exploration") is not None and not isinstance(options["exploration"], Uniform):
-            raise InputError(f"{type(self).__name__} follows the policy it evaluates; pass policy= in place of exploration")
+            raise InputError(
+                f"{type(self).__name__} follows the policy it evaluates; pass policy= in place of exploration"
+            )
         self.evaluated = evaluated  # given only by `settings`, with a space that has one action already
         if evaluated is None and isinstance(space, Space):
             self.evaluated = np.zeros((0, 0)) if policy is None else space.policy_table(policy)
@@ -45,9 +47,14 @@ class TD(Agent):
         return mdp.remembered("followed", policy.tobytes(), lambda: mdp.under(policy))
 
     def view(self, space: Space) -> Space:
-        return Space(**space.description() | {"n_actions": 1, "actions": ["policy"], "mask": space.admissible.any(1, keepdims=True)})
+        return Space(
+            **space.description()
+            | {"n_actions": 1, "actions": ["policy"], "mask": space.admissible.any(1, keepdims=True)}
+        )
 
-    def update(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any) -> None:
+    def update(
+        self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any
+    ) -> None:
         super().update(state, 0, reward, next_state, terminated, **extras)
 
     def state_values(self, observations: Any = None) -> torch.Tensor:
@@ -67,7 +74,13 @@ class TraceRule(QRule):
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         error = step.reward + ahead - self.values.value(now.run, step.state, step.action)
         blend(self.trace, now.run, self.decay, 0.0, self.trace[index(now.run)])
-        self.values.add(self.trace, now.run, step.state, step.action, self.gain.schedule.size(self.gain.count(self.values, now, step)))
+        self.values.add(
+            self.trace,
+            now.run,
+            step.state,
+            step.action,
+            self.gain.schedule.size(self.gain.count(self.values, now, step)),
+        )
         self.shift(now, error, self.trace[index(now.run)])
 
     def interrupt(self, now: Moment) -> None:
@@ -103,4 +116,6 @@ class TDLambda(TD):
         plain: Any = super().choose_step(gain, mdp)
         field = "gain" if hasattr(plain.trajectory, "gain") else "scale"
         factor = max(1 - self.gamma * self.lam, 0.01)
-        return tuning.Tuning.both(dataclasses.replace(plain.trajectory, **{field: getattr(plain.trajectory, field) * factor}), plain.source)
+        return tuning.Tuning.both(
+            dataclasses.replace(plain.trajectory, **{field: getattr(plain.trajectory, field) * factor}), plain.source
+        )

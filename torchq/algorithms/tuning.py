@@ -44,7 +44,7 @@ def given_step(gain: Any, step: Any) -> Tuning | None:
 
 def model_free(agent: "Agent") -> Tuning:
     """n^-0.7 converges whatever the model, at some cost in the long run."""
-    scale = 1 / agent.layout.longest if agent.preconditioner == "none" else 1.0
+    scale = (1 / agent.layout.longest if agent.preconditioner == "none" else 1.0) / max(agent.delta, 1)
     return Tuning.both(Polynomial(0.7 if agent.preconditioner != "none" else 0.6, scale), MODEL_FREE)
 
 
@@ -65,16 +65,22 @@ def auto_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
     if slowest < 1e-9:
         return model_free(agent)
     forgetting = chains.forgetting_time(chain.toarray(), agent.gamma, centred=agent.delta > 0)
-    return _for_clock(agent, mdp, max(1 / slowest, 2 * (forgetting - 3 / slowest)), FROM_MODEL)
+    return _for_clock(
+        agent, mdp, max(1 / slowest, 2 * (forgetting - 3 / slowest)), FROM_MODEL, caution=max(agent.delta, 1)
+    )
 
 
 def paper_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
     """1 / (1 - gamma), or 1 / (1 - gamma rho*) for a relative rule."""
     if mdp is None and (agent.delta or agent.preconditioner == "none"):
-        raise InputError('gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"')
+        raise InputError(
+            'gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"'
+        )
     rho_star = chains.other_eigenvalues(_target_chain(agent, mdp)).real.max(initial=0) if agent.delta and mdp else 1.0
     if 1 - agent.gamma * rho_star < 1e-13:
-        raise InputError('gain="paper" is infinite at gamma = 1 for this rule and model; give the gain as a number, or leave it at "auto"')
+        raise InputError(
+            'gain="paper" is infinite at gamma = 1 for this rule and model; give the gain as a number, or leave it at "auto"'
+        )
     return _for_clock(agent, mdp, 1 / (1 - agent.gamma * rho_star), FROM_MODEL if agent.delta else MODEL_FREE)
 
 
@@ -85,12 +91,17 @@ def _target_chain(agent: "Agent", mdp: MDP) -> Any:
     return chains.state_chain(mdp, agent.exact(mdp).policy)[kept][:, kept]
 
 
-def _for_clock(agent: "Agent", mdp: MDP | None, gain: float, source: str) -> Tuning:
-    """On the global clock the gain is divided by the rarest pair's frequency; with features, by the least eigenvalue of E[psi psi']."""
+def _for_clock(agent: "Agent", mdp: MDP | None, gain: float, source: str, caution: float = 1) -> Tuning:
+    """On the global clock the gain is divided by the rarest pair's frequency; with features, by the least eigenvalue of E[psi psi'].
+
+    `caution` divides the first steps, so that a large delta does not overshoot.
+    """
     if agent.preconditioner != "none" or mdp is None:
-        return Tuning.both(Harmonic(gain), source)
+        return Tuning.both(Harmonic(gain, gain * caution), source)
     if mdp.n_states > chains.MAX_DENSE_STATES:
-        raise TooLargeError(f"the global clock's gain is found for at most {chains.MAX_DENSE_STATES:,} states; give the gain as a number")
+        raise TooLargeError(
+            f"the global clock's gain is found for at most {chains.MAX_DENSE_STATES:,} states; give the gain as a number"
+        )
     rates = chains.visit_rates(mdp, agent.exploring_policy(agent.exact(mdp).q))
     schedules = []
     for weights in rates, np.append(mdp.admissible, mdp.episodic) * 1.0:
@@ -99,5 +110,5 @@ def _for_clock(agent: "Agent", mdp: MDP | None, gain: float, source: str) -> Tun
             rows = agent.layout.sample.flatten(0, 1)
             spectrum = torch.linalg.eigvalsh(rows.T * torch.from_numpy(weights[:-1]) @ rows).numpy()
         scaled = agent.tables * gain / spectrum[spectrum > 1e-12 * spectrum.max()].min()
-        schedules.append(Harmonic(scaled, scaled * agent.layout.longest))
+        schedules.append(Harmonic(scaled, scaled * caution * agent.layout.longest))
     return Tuning(schedules[0], schedules[1], FROM_MODEL)

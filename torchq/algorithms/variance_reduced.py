@@ -20,7 +20,9 @@ class VarianceReducedRule(Rule):
     recentring: bool
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        return self.gamma * self.values.best(now.run, next_state), self.gamma * self.values.best_of(self.anchor, now.run, next_state)
+        return self.gamma * self.values.best(now.run, next_state), self.gamma * self.values.best_of(
+            self.anchor, now.run, next_state
+        )
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         current, anchored = ahead
@@ -44,7 +46,9 @@ class VarianceReducedQ(Agent):
     own_options = "recentring", "iterations"
     unsupported = "features", "delta", "matrix_gain", "clock"
 
-    def __init__(self, space: Any, gamma: float, *, recentring: int | None = None, iterations: int | None = None, **options: Any) -> None:
+    def __init__(
+        self, space: Any, gamma: float, *, recentring: int | None = None, iterations: int | None = None, **options: Any
+    ) -> None:
         super().__init__(space, gamma, **options)
         usual = math.ceil(10 * max(self.schedule.head_start(), 1) - 1e-6)
         self.recentring = checks.whole("recentring", usual if recentring is None else recentring)
@@ -68,5 +72,9 @@ class VarianceReducedQ(Agent):
 
     def _phase(self) -> tuple[bool, int]:
         """Whether the next step recentres, and the step at which that changes."""
-        lengths = (sweeps * self.steps_per_sweep for m in itertools.count() for sweeps in (self.recentring * 4**m, self.iterations * 2**m))
+        lengths = (
+            sweeps * self.steps_per_sweep
+            for m in itertools.count()
+            for sweeps in (self.recentring * 4**m, self.iterations * 2**m)
+        )
         return next((k % 2 == 0, end) for k, end in enumerate(itertools.accumulate(lengths)) if end > self.steps)

@@ -68,7 +68,11 @@ class ZapRule(Rule):
         return self.values.greedy(now.run, next_state)
 
     def learn(self: Any, now: Moment, step: Transition, ahead: Num) -> None:
-        target = step.reward + self.gamma * self.values.value(now.run, step.next_state, integer(ahead)) - self.baseline.level(now.run)
+        target = (
+            step.reward
+            + self.gamma * self.values.value(now.run, step.next_state, integer(ahead))
+            - self.baseline.level(now.run)
+        )
         self.gain.absorb(self, now, step, integer(ahead), target - self.values.value(now.run, step.state, step.action))
         self.baseline.visited(self.values, now.run, step.state, step.action)
 
@@ -102,14 +106,24 @@ class ZapQ(Agent):
     def make_gain(self) -> Any:
         schedule, width = self.tuning.trajectory, self.layout.width
         if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > 3:
-            raise InputError(f"Zap takes a step g/(n + offset) with g at most 3 and a first step below 1; got {schedule}")
+            raise InputError(
+                f"Zap takes a step g/(n + offset) with g at most 3 and a first step below 1; got {schedule}"
+            )
         if self.block == "auto":
             self.block = 0 if self.layout.size <= AUTO_BLOCK else 1
         assembly.require_matrix(width, MAX_BLOCKED if self.block else assembly.MAX_MATRIX)
         if self.block:
             return BlockNewton(schedule, self.zeros(width, width), self.zeros(width), self.zeros(width))
         whitener, one = self.layout.whitener(), self.per_lane(torch.tensor(1.0).double())
-        return Newton(schedule, self.per_lane(whitener @ whitener.T / self._prior()), self.zeros(width), self.zeros(width), one, self.zeros(), self.zeros(width))
+        return Newton(
+            schedule,
+            self.per_lane(whitener @ whitener.T / self._prior()),
+            self.zeros(width),
+            self.zeros(width),
+            one,
+            self.zeros(),
+            self.zeros(width),
+        )
 
     def next_pause(self) -> int | None:
         return self._block_around(self.steps)[1] if self.block else None
@@ -121,11 +135,17 @@ class ZapQ(Agent):
         for lanes in torch.arange(self.runs, device=self.device).split(max(1, 2**22 // self.layout.width**2)):
             matrix, errors = gain.matrix[lanes[0] : lanes[-1] + 1], gain.errors[lanes]
             matrix.baddbmm_(gain.features[lanes, :, None], slopes[lanes, None])
-            matrix, errors = (matrix.clone(), errors) if whitener is None else (whitener.T @ matrix @ whitener, errors @ whitener)
+            matrix, errors = (
+                (matrix.clone(), errors) if whitener is None else (whitener.T @ matrix @ whitener, errors @ whitener)
+            )
             matrix.diagonal(dim1=1, dim2=2).add_(self._prior() / self._weight(start, end))
             change = torch.linalg.solve(matrix, errors)
-            rule.shift(Moment(lanes, end, None), 1.0 + 0 * change[:, 0], change if whitener is None else change @ whitener.T)
-        gain.matrix.mul_(self._weight(start, end) / self._weight(*self._block_around(end)))  # the next block's samples weigh 1
+            rule.shift(
+                Moment(lanes, end, None), 1.0 + 0 * change[:, 0], change if whitener is None else change @ whitener.T
+            )
+        gain.matrix.mul_(
+            self._weight(start, end) / self._weight(*self._block_around(end))
+        )  # the next block's samples weigh 1
         gain.features.zero_()
         gain.errors.zero_()
 

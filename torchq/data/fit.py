@@ -36,15 +36,25 @@ def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options
         raise InputError(f"{', '.join(options)} can be given only with algo=")
     gamma, agent = checks.discount(gamma), None
     if algo is not None:
-        kind = algo if isinstance(algo, type) and issubclass(algo, Agent) else ALGORITHMS[checks.choice("algo", algo, ALGORITHMS)]
-        agent = kind(log, gamma, **options)
-        if agent.space.shape != log.space.shape:
-            raise InputError(f"{kind.__name__} evaluates the logged behaviour and picks no action; use tq.train(agent, log) for that")
-        train(agent, log, record=False)
+        kind = (
+            algo
+            if isinstance(algo, type) and issubclass(algo, Agent)
+            else ALGORITHMS[checks.choice("algo", algo, ALGORITHMS)]
+        )
+        agent = replayed(kind(log, gamma, **options), log)
     result = Fit(log, gamma, agent)
     if log.unknown.any():
         warnings.warn(result.notes[0], stacklevel=2)
     return result
+
+
+def replayed(agent: Agent, log: Log, steps: int | None = None) -> Agent:
+    if agent.space.shape != log.space.shape:
+        raise InputError(
+            f"{type(agent).__name__} evaluates the logged behaviour and picks no action; for that, call tq.train(agent, log)"
+        )
+    train(agent, log, steps, record=False)
+    return agent
 
 
 class Fit:
@@ -66,12 +76,17 @@ class Fit:
         self.model = _empirical_model(log, visits)
         self._solution = solve(self.model, gamma)
         self.visits, self.unknown = torch.tensor(visits), torch.tensor(log.unknown)
-        self.unseen, self.incomplete = torch.tensor((logged == 0) & logged.any(1, keepdims=True)), torch.tensor(logged > visits)
+        self.unseen, self.incomplete = (
+            torch.tensor((logged == 0) & logged.any(1, keepdims=True)),
+            torch.tensor(logged > visits),
+        )
         sign, active = self.model.sign, torch.tensor(self.model.active)
         self.q = self._solution.q if agent is None else agent.q_values().mean(0)
         self.policy = self._solution.policy if agent is None else (sign * self.q).argmax(1).masked_fill(~active, -1)
         ended = np.bincount(log.columns.next_state[log.columns.terminated], minlength=len(self.states)) > 0
-        self.v = torch.where(active, sign * (sign * self.q).amax(1), torch.tensor(np.where(ended & ~log.unknown, 0.0, np.nan)))
+        self.v = torch.where(
+            active, sign * (sign * self.q).amax(1), torch.tensor(np.where(ended & ~log.unknown, 0.0, np.nan))
+        )
         self.advantage = self._advantage(self.q)
 
     @property
@@ -114,7 +129,9 @@ class Fit:
                 f"{len(self.log) - int(self.visits.sum()):,} rows into them are left out. If episodes end there, mark those rows as terminated."
             )
         if self.unseen.any():
-            notes.append(f"{int(self.unseen.sum()):,} pairs never appear, such as {self.model.pair_name(int(self.unseen.numpy().argmax()))}; they are never recommended.")
+            notes.append(
+                f"{int(self.unseen.sum()):,} pairs never appear, such as {self.model.pair_name(int(self.unseen.numpy().argmax()))}; they are never recommended."
+            )
         return notes
 
     def _advantage(self, q: torch.Tensor) -> torch.Tensor:
@@ -138,7 +155,11 @@ class Fit:
     def _variances(self, values: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
         rows, model = self.log.usable, self.model
         pair, means = rows.pair, model.mean_reward + gamma * (model.transitions() @ values)
-        residual = model.sign * rows.reward + gamma * values[np.where(rows.terminated, model.n_states, rows.next_state)] - means[pair]
+        residual = (
+            model.sign * rows.reward
+            + gamma * values[np.where(rows.terminated, model.n_states, rows.next_state)]
+            - means[pair]
+        )
         return intervals.target_variances(pair, residual, self.visits.numpy())
 
 
@@ -150,9 +171,13 @@ def _empirical_model(log: Log, visits: NDArray[np.int64]) -> MDP:
     """One outcome for each (pair, next state, terminated) that occurs, with its frequency and mean reward."""
     rows, size = log.usable, len(log.states)
     key = (rows.pair * size + rows.next_state) * 2 + rows.terminated
-    distinct, key = (np.arange(key.max() + 1), key) if key.max() < MAX_DENSE_KEYS else np.unique(key, return_inverse=True)
+    distinct, key = (
+        (np.arange(key.max() + 1), key) if key.max() < MAX_DENSE_KEYS else np.unique(key, return_inverse=True)
+    )
     counts, paid = np.bincount(key), np.bincount(key, rows.reward)
     distinct, paid, counts = distinct[counts > 0], paid[counts > 0], counts[counts > 0]
     pair, next_state = np.divmod(distinct // 2, size)
-    columns = Columns(*np.divmod(pair, len(log.actions)), next_state, paid / counts, distinct % 2 == 1, log.states, log.actions)
+    columns = Columns(
+        *np.divmod(pair, len(log.actions)), next_state, paid / counts, distinct % 2 == 1, log.states, log.actions
+    )
     return MDP(columns, counts / visits.ravel()[pair], minimize=log.minimize)

@@ -42,7 +42,9 @@ def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance:
     for pairs in np.array_split(np.arange(variance.size), 1 + variance.size * size // 2**22):
         state, rows = pairs // mdp.n_actions, np.arange(len(pairs))
         own = np.where(pairs == chosen[state], 0.0, variance[pairs])
-        for k, weights in enumerate([gamma * (moves[pairs] @ inverse + common), gamma * ((moves[pairs] - chain[state]) @ inverse)]):
+        for k, weights in enumerate(
+            [gamma * (moves[pairs] @ inverse + common), gamma * ((moves[pairs] - chain[state]) @ inverse)]
+        ):
             weights[rows, state] += (pairs == chosen[state]) - k
             errors[k, pairs] = np.sqrt(weights**2 @ variance[chosen] + own)
     return errors[0].reshape(mdp.shape), errors[1].reshape(mdp.shape)

@@ -85,7 +85,9 @@ class Log:
     def space(self) -> Space:
         """Its admissible pairs are those that the usable rows show."""
         shape = len(self.states), len(self.actions)
-        return Space(*shape, mask=self.visits(self.usable) > 0, minimize=self.minimize, states=self.states, actions=self.actions)
+        return Space(
+            *shape, mask=self.visits(self.usable) > 0, minimize=self.minimize, states=self.states, actions=self.actions
+        )
 
     def visits(self, columns: Columns) -> NDArray[np.int64]:
         return np.bincount(columns.pair, minlength=len(self.states) * len(self.actions)).reshape(len(self.states), -1)

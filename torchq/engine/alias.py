@@ -46,7 +46,13 @@ class EvenAlias(Alias):
         return integer(group) * self.slots + ((integer(shift(bits, 32)) * self.slots) >> 32)
 
 
-def alias_tables(offsets: NDArray[Any], probability: NDArray[Any], landing: NDArray[Any], reward: NDArray[Any], pair: NDArray[Any] | None = None) -> Alias:
+def alias_tables(
+    offsets: NDArray[Any],
+    probability: NDArray[Any],
+    landing: NDArray[Any],
+    reward: NDArray[Any],
+    pair: NDArray[Any] | None = None,
+) -> Alias:
     """Group g draws among the outcomes `offsets[g]` to `offsets[g + 1]`. An empty group must never be drawn from."""
     counts = np.maximum(np.diff(offsets), 1)
     even = counts.max() * len(counts) <= max(1.25 * counts.sum(), min(3 * counts.sum(), 2**14))
@@ -56,7 +62,13 @@ def alias_tables(offsets: NDArray[Any], probability: NDArray[Any], landing: NDAr
     memory.require(44 * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes")
     threshold, chosen = np.zeros(first[-1], np.int32), np.zeros(2 * first[-1], np.int32)
     _fill(offsets.astype(np.int64), first, probability, threshold, chosen)
-    arrays = first.astype(np.int32), threshold, landing.astype(np.int32, copy=False)[chosen], reward[chosen], chosen[:0].copy() if pair is None else pair[chosen]
+    arrays = (
+        first.astype(np.int32),
+        threshold,
+        landing.astype(np.int32, copy=False)[chosen],
+        reward[chosen],
+        chosen[:0].copy() if pair is None else pair[chosen],
+    )
     tables = [torch.from_numpy(array) for array in arrays]
     return EvenAlias(*tables, int(counts.max())) if even else Alias(*tables)  # type: ignore[call-arg]
 
@@ -66,7 +78,12 @@ def _fill(offsets: Any, first: Any, probability: Any, threshold: Any, chosen: An
     widest = np.diff(first).max()
     mass, light, heavy = np.empty(widest), np.empty(widest, np.int64), np.empty(widest, np.int64)
     for group in range(len(first) - 1):
-        start, count, base, slots = offsets[group], offsets[group + 1] - offsets[group], first[group], first[group + 1] - first[group]
+        start, count, base, slots = (
+            offsets[group],
+            offsets[group + 1] - offsets[group],
+            first[group],
+            first[group + 1] - first[group],
+        )
         lights = heavies = 0
         for slot in range(slots if count else 0):
             mass[slot] = probability[start + slot] * slots if slot < count else 0.0

@@ -21,7 +21,9 @@ STRIP = 256  # pairs whose random bits are drawn together
 SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 
 
-def walk(rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int) -> None:
+def walk(
+    rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int
+) -> None:
     for low in range(first, last, block):
         count = min(block, last - low)
         for time in range(done + 1, until + 1):
@@ -33,7 +35,9 @@ def walk(rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, 
                 sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(BLOCK + k)]))
 
 
-def sweep(rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int) -> None:
+def sweep(
+    rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int
+) -> None:
     for run in range(first, last):
         for time in range(done + 1, until + 1):
             now = Moment(run, time, mix(keys[index(run)] + tick(time)))
@@ -61,9 +65,16 @@ class FusedCpu:
         self.block = int(np.clip(2**17 // run_bytes, 1, BLOCK)) if rule.cost() > 4 else BLOCK
         # Threads that write to neighbouring runs would fight over cache lines.
         threads = max(1, min(torch.get_num_threads(), runs if sweeping or rule.cost() > 20 else runs // 8))
-        shared = pack(rule, torch.Tensor.numpy), pack(sampler, torch.Tensor.numpy), keys.numpy().view(np.uint64)
+        shared = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
         self.shares = [
-            (*shared, np.empty(STRIP, np.uint64), np.empty((1, shelf_width(sampler) if sweeping else 0)), runs * k // threads, runs * (k + 1) // threads, self.block)
+            (
+                *shared,
+                np.empty(STRIP, np.uint64),
+                np.empty((1, shelf_width(sampler) if sweeping else 0)),
+                runs * k // threads,
+                runs * (k + 1) // threads,
+                self.block,
+            )
             for k in range(threads)
         ]
         self.kernel = specialise(sweep if sweeping else walk, tuple(map(numba.typeof, (*self.shares[0], 0, 0))))

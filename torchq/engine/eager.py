@@ -25,10 +25,16 @@ class Eager:
 
     def _sweep(self, sampler: Sweep, now: Moment) -> None:
         rule, wide = self.rule, Moment(now.run[:, None], now.time, now.bits[:, None])
-        states, pairs = (torch.arange(len(column), device=self.keys.device) for column in (sampler.states, sampler.pairs))
+        states, pairs = (
+            torch.arange(len(column), device=self.keys.device) for column in (sampler.states, sampler.pairs)
+        )
         shelf, like = rule.values.weights.new_empty(len(self.runs), shelf_width(sampler)), sampler.example(rule, now)
         sampler.look(rule, wide, states.expand(len(self.runs), -1), shelf, wide.run)
-        for moment, k in [(wide, pairs.expand(len(self.runs), -1))] if rule.pairs_are_independent() else [(now, k.expand(len(self.runs))) for k in pairs]:
+        for moment, k in (
+            [(wide, pairs.expand(len(self.runs), -1))]
+            if rule.pairs_are_independent()
+            else [(now, k.expand(len(self.runs))) for k in pairs]
+        ):
             sampler.visit(rule, moment, k, branch(moment.bits, k), shelf, moment.run, like)
 
 

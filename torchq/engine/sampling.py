@@ -14,7 +14,9 @@ SAMPLINGS = "trajectory", "sync"
 
 def starts(mdp: MDP) -> Alias:
     states = np.flatnonzero(mdp.initial)
-    return mdp.remembered("starts", b"", lambda: alias_tables(np.array([0, len(states)]), mdp.initial[states], states, 0.0 * states))
+    return mdp.remembered(
+        "starts", b"", lambda: alias_tables(np.array([0, len(states)]), mdp.initial[states], states, 0.0 * states)
+    )
 
 
 def walk(mdp: MDP, policy: NDArray[np.float64] | None, position: torch.Tensor) -> FixedWalk:
@@ -25,8 +27,14 @@ def walk(mdp: MDP, policy: NDArray[np.float64] | None, position: torch.Tensor) -
         episodes = Restarting(starts(mdp), mdp.n_states, torch.from_numpy(restart))
     if policy is None:
         offsets, probability, reward, _, landing = mdp.outcomes
-        return ChosenWalk(mdp.remembered("outcomes", b"pairs", lambda: alias_tables(offsets, probability, landing, reward)), position, episodes)
-    return FixedWalk(mdp.remembered("outcomes", policy.tobytes(), lambda: _joint_tables(mdp, policy)), position, episodes)
+        return ChosenWalk(
+            mdp.remembered("outcomes", b"pairs", lambda: alias_tables(offsets, probability, landing, reward)),
+            position,
+            episodes,
+        )
+    return FixedWalk(
+        mdp.remembered("outcomes", policy.tobytes(), lambda: _joint_tables(mdp, policy)), position, episodes
+    )
 
 
 def sweep(mdp: MDP) -> Sweep:
@@ -37,7 +45,9 @@ def _joint_tables(mdp: MDP, policy: NDArray[np.float64]) -> Alias:
     offsets, probability, reward, _, landing = mdp.outcomes
     counts = np.diff(offsets)
     pair = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-    return alias_tables(offsets[:: mdp.n_actions], probability * np.repeat(policy.ravel(), counts), landing, reward, pair)
+    return alias_tables(
+        offsets[:: mdp.n_actions], probability * np.repeat(policy.ravel(), counts), landing, reward, pair
+    )
 
 
 def _sweep(mdp: MDP) -> Sweep:
@@ -46,6 +56,10 @@ def _sweep(mdp: MDP) -> Sweep:
     offsets = np.append(offsets[pairs], offsets[-1])
     if mdp.episodic:  # the end state is swept too
         pairs, offsets = np.append(pairs, mdp.admissible.size), np.append(offsets, offsets[-1] + 1)
-        probability, reward, landing = np.append(probability, 1.0), np.append(reward, 0.0), np.append(landing, mdp.n_states)
+        probability, reward, landing = (
+            np.append(probability, 1.0),
+            np.append(reward, 0.0),
+            np.append(landing, mdp.n_states),
+        )
     columns = (torch.from_numpy(column.astype(np.int32)) for column in (np.flatnonzero(landed), pairs))
     return (FullSweep if mdp.admissible.all() else Sweep)(alias_tables(offsets, probability, landing, reward), *columns)

@@ -23,12 +23,16 @@ TITLE_ROWS = 50  # how far down the header may be
 MEMORY_PER_BYTE = 8
 CSV_OPTIONS = "header = false, all_varchar = true, null_padding = true, quote = '\"', escape = '\"', comment = '', skip = 0, encoding = $encoding"
 LOOKALIKES = {"terminated": ("done", "terminal", "ended", "isterminal", "isdone", "end")}
-TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True) | dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0,0", ""), False)
+TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0", "0,0", ""), False
+)
 
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A private database that never fetches an extension, spills to disk or prints."""
-    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""})
+    database = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+    )
     database.execute("SET enable_progress_bar = false")
     return database
 
@@ -41,7 +45,9 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
 
 
 @contextlib.contextmanager
-def open_table(path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str], **options: Any) -> Iterator["Table"]:
+def open_table(
+    path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str], **options: Any
+) -> Iterator["Table"]:
     """Options: `columns` maps our names to the file's, `decimal` is "." or ",", and `encoding` is utf-8, utf-16 or latin-1."""
     path = existing_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npz", ".npy", ".json", ".zip"):
@@ -53,7 +59,9 @@ def open_table(path: str | os.PathLike[str], required: Sequence[str], optional: 
     except duckdb.Error as error:
         lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
         if "not utf-8" in str(error).lower() or "invalid unicode" in str(error).lower():
-            raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8, or give encoding=latin-1 or encoding=utf-16") from None
+            raise InputError(
+                f"{path} is not UTF-8 text; save it as CSV UTF-8, or give encoding=latin-1 or encoding=utf-16"
+            ) from None
         raise InputError(f"{path} could not be read as a table: {' '.join(lines[:3])[:300]}") from None
 
 
@@ -74,17 +82,35 @@ class Table:
         decimal: str | None = None,
         encoding: str = "utf-8",
     ) -> None:
-        self.database, self.path, self.encoding = database, path, checks.choice("encoding", encoding, ("utf-8", "utf-16", "latin-1"))
+        self.database, self.path, self.encoding = (
+            database,
+            path,
+            checks.choice("encoding", encoding, ("utf-8", "utf-16", "latin-1")),
+        )
         self.decimal = decimal and checks.choice("decimal", decimal, (".", ","))
-        self.mapped = {checks.choice("a key of columns", name, [*required, *optional]): theirs for name, theirs in (columns or {}).items()}
-        self.wanted = {name: theirs for name, theirs in ({name: name for name in [*required, *optional]} | self.mapped).items() if theirs is not None}
+        self.mapped = {
+            checks.choice("a key of columns", name, [*required, *optional]): theirs
+            for name, theirs in (columns or {}).items()
+        }
+        self.wanted = {
+            name: theirs
+            for name, theirs in ({name: name for name in [*required, *optional]} | self.mapped).items()
+            if theirs is not None
+        }
         self.delimiter, source = "", {"path": glob.escape(str(path.resolve()))}
         if path.suffix.lower() in (".parquet", ".pq"):
-            database.execute("CREATE TABLE file AS SELECT COLUMNS(*)::VARCHAR FROM read_parquet($path, hive_partitioning = false)", source)
+            database.execute(
+                "CREATE TABLE file AS SELECT COLUMNS(*)::VARCHAR FROM read_parquet($path, hive_partitioning = false)",
+                source,
+            )
             top, self.first = [self._file_columns()], 0
         else:
-            self.delimiter = self._one(f"SELECT Delimiter FROM sniff_csv($path, {CSV_OPTIONS})", source | {"encoding": encoding})
-            reader = f"read_csv($path, {CSV_OPTIONS}, delim = $delimiter, hive_partitioning = false, parallel = $parallel)"
+            self.delimiter = self._one(
+                f"SELECT Delimiter FROM sniff_csv($path, {CSV_OPTIONS})", source | {"encoding": encoding}
+            )
+            reader = (
+                f"read_csv($path, {CSV_OPTIONS}, delim = $delimiter, hive_partitioning = false, parallel = $parallel)"
+            )
             self._load_csv(reader, source | {"encoding": encoding, "delimiter": self.delimiter})
             top = database.execute(f"SELECT * FROM file LIMIT {TITLE_ROWS}").fetchall()
         names = {_plain(theirs) for theirs in self.wanted.values()}
@@ -109,7 +135,9 @@ class Table:
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
             numbers = np.array(labels, np.int64)
             labels, order = np.sort(numbers).tolist(), np.argsort(np.argsort(numbers))
-        return [order[recode][column] for recode, column in columns], range(len(labels)) if labels == list(range(len(labels))) else labels
+        return [order[recode][column] for recode, column in columns], range(len(labels)) if labels == list(
+            range(len(labels))
+        ) else labels
 
     def flags(self, name: str) -> NDArray[np.bool_]:
         cells, column = self._distinct(name)
@@ -122,7 +150,9 @@ class Table:
         """Columns of finite numbers, which share one decimal mark."""
 
         def read(cell: str, name: str) -> NDArray[np.float64]:
-            return self._column(f"CASE WHEN coalesce({name}, '') = '' THEN '{blank}'::DOUBLE ELSE coalesce({cell}, 'nan') END")
+            return self._column(
+                f"CASE WHEN coalesce({name}, '') = '' THEN '{blank}'::DOUBLE ELSE coalesce({cell}, 'nan') END"
+            )
 
         columns = [read(f"TRY_CAST({name} AS DOUBLE)", name) for name in names]
         if self.delimiter == ";" or self.decimal or any(np.isnan(column).any() for column in columns):
@@ -130,7 +160,10 @@ class Table:
             grouped = rf"'^\s*[-+−]?[1-9]\d{{0,2}}([{group} \xA0\x{{202F}}]\d{{3}})+([{point}]\d*)?\s*$'"
             for k, name in enumerate(names):
                 digits = rf"CASE WHEN regexp_matches({name}, {grouped}) THEN regexp_replace({name}, '[{group} \xA0\x{{202F}}]', '', 'g') ELSE replace({name}, '{group}', '?') END"
-                columns[k] = read(f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), '% ') AS DOUBLE) / if(contains({name}, '%'), 100, 1)", name)
+                columns[k] = read(
+                    f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), '% ') AS DOUBLE) / if(contains({name}, '%'), 100, 1)",
+                    name,
+                )
         for name, column in zip(names, columns, strict=True):
             if (bad := ~np.isfinite(column)).any():
                 self.refuse(int(bad.argmax()), name, "is not a finite number")
@@ -138,7 +171,9 @@ class Table:
 
     def refuse(self, row: int, name: str, problem: str) -> NoReturn:
         record, cell = self.database.execute(f"SELECT record, {name} FROM data LIMIT 1 OFFSET {row}").fetchall()[0]
-        raise InputError(f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: {f'{cell[:60]!r}' if cell else 'the cell'} {problem}")
+        raise InputError(
+            f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: {f'{cell[:60]!r}' if cell else 'the cell'} {problem}"
+        )
 
     def _load_csv(self, reader: str, parameters: dict[str, Any]) -> None:
         try:
@@ -147,29 +182,48 @@ class Table:
             self.database.execute(f"CREATE TABLE file AS FROM {reader}", parameters | {"parallel": False})
 
     def _select(self, header: Sequence[Any], required: Sequence[str]) -> None:
-        plain, columns = [_plain(cell) for cell in header], ['"' + name.replace('"', '""') + '"' for name in self._file_columns()]
+        plain, columns = (
+            [_plain(cell) for cell in header],
+            ['"' + name.replace('"', '""') + '"' for name in self._file_columns()],
+        )
         found = ", ".join(str(cell).strip() for cell in header if cell)[:200] or "none"
         places = {name: plain.index(_plain(theirs)) for name, theirs in self.wanted.items() if _plain(theirs) in plain}
-        places = {name: place for name, place in places.items() if name in self.mapped or list(places.values()).count(place) == 1}
+        places = {
+            name: place
+            for name, place in places.items()
+            if name in self.mapped or list(places.values()).count(place) == 1
+        }
         others = [cell for k, cell in enumerate(plain) if k not in places.values()]
         for name, theirs in self.wanted.items():
-            similar = [cell for cell in others if cell in LOOKALIKES.get(name, ())] + difflib.get_close_matches(_plain(name), others, 1, 0.85)
+            similar = [cell for cell in others if cell in LOOKALIKES.get(name, ())] + difflib.get_close_matches(
+                _plain(name), others, 1, 0.85
+            )
             if name not in places and (name in required or name in self.mapped):
-                raise InputError(f"{self.path} has no column {theirs}; its columns are: {found}. Rename one, or map it with columns={{{name}: ...}}")
+                raise InputError(
+                    f"{self.path} has no column {theirs}; its columns are: {found}. Rename one, or map it with columns={{{name}: ...}}"
+                )
             if name not in places and similar and name in LOOKALIKES:
                 theirs = header[plain.index(similar[0])]
-                raise InputError(f"{self.path} has a column {theirs} but none named {name}; use it with columns={{{name}: {theirs}}}, or ignore it with columns={{{name}: null}}")
+                raise InputError(
+                    f"{self.path} has a column {theirs} but none named {name}; use it with columns={{{name}: {theirs}}}, or ignore it with columns={{{name}: null}}"
+                )
             if plain.count(_plain(theirs)) > 1:
                 raise InputError(f"{self.path} has more than one column named {theirs}")
         self.headings = {name: str(header[place]).strip() for name, place in places.items()}
         cells = ", ".join(f"{columns[place]} AS {name}" for name, place in places.items())
         filled = " OR ".join(f"({columns[place]} >= '!' OR trim({columns[place]}) != '')" for place in places.values())
-        self.database.execute(f"CREATE VIEW data AS SELECT rowid AS record, {cells} FROM file WHERE rowid >= {self.first} AND ({filled})")
+        self.database.execute(
+            f"CREATE VIEW data AS SELECT rowid AS record, {cells} FROM file WHERE rowid >= {self.first} AND ({filled})"
+        )
         if not self.database.execute("FROM data LIMIT 1").fetchall():
             raise InputError(f"{self.path} has a header but no rows")
         for column in columns[max(k for k, cell in enumerate(header) if cell) + 1 :]:
-            if (record := self._one(f"SELECT min(rowid) FROM file WHERE rowid >= {self.first} AND trim({column}) != ''")) is not None:
-                raise InputError(f"{self.path}, row {self._row_number(record)} has more cells than the header; look for a stray {self.delimiter!r}, such as a decimal comma")
+            if (
+                record := self._one(f"SELECT min(rowid) FROM file WHERE rowid >= {self.first} AND trim({column}) != ''")
+            ) is not None:
+                raise InputError(
+                    f"{self.path}, row {self._row_number(record)} has more cells than the header; look for a stray {self.delimiter!r}, such as a decimal comma"
+                )
 
     def _decimal_mark(self, names: Sequence[str]) -> str:
         """The mark that the numbers show. 1,000 alone could be one or a thousand."""
@@ -182,17 +236,25 @@ class Table:
             evidence[mark] = self.database.execute(query).fetchall()[0]
         (point, point_or_group), (comma, comma_or_group) = evidence.values()
         if point and comma:
-            raise InputError(f"{self.path} mixes decimal marks, as in {point} and {comma}; use one, or give decimal='.' or decimal=',' to see which rows differ")
+            raise InputError(
+                f"{self.path} mixes decimal marks, as in {point} and {comma}; use one, or give decimal='.' or decimal=',' to see which rows differ"
+            )
         usual, doubtful = (",", point_or_group) if self.delimiter == ";" else (".", comma_or_group)
         if doubtful and not (point or comma):
-            raise InputError(f"{self.path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; give decimal='.' or decimal=','")
+            raise InputError(
+                f"{self.path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; give decimal='.' or decimal=','"
+            )
         return "." if point else "," if comma else usual
 
     def _distinct(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """A column's different cells in order of appearance, and each row's index among them."""
         cell = f"coalesce({name}, '')"
-        self.database.execute(f"CREATE TYPE {name}_cells AS ENUM (SELECT {cell} FROM data GROUP BY ALL ORDER BY min(record))")
-        return [text.strip() for text in self._one(f"SELECT enum_range(NULL::{name}_cells)")], self._column(f"enum_code({cell}::{name}_cells)")
+        self.database.execute(
+            f"CREATE TYPE {name}_cells AS ENUM (SELECT {cell} FROM data GROUP BY ALL ORDER BY min(record))"
+        )
+        return [text.strip() for text in self._one(f"SELECT enum_range(NULL::{name}_cells)")], self._column(
+            f"enum_code({cell}::{name}_cells)"
+        )
 
     def _column(self, expression: str) -> NDArray[Any]:
         return np.asarray(self.database.execute(f"SELECT {expression} AS cells FROM data").fetchnumpy()["cells"])
@@ -207,7 +269,10 @@ class Table:
         """The row as a spreadsheet counts it. DuckDB leaves out empty lines."""
         if not self.delimiter or self.path.suffix.lower() in (".gz", ".zst"):
             return record + 1
-        with self.path.open(newline="", encoding=self.encoding, errors="replace") as file, contextlib.suppress(csv.Error):
+        with (
+            self.path.open(newline="", encoding=self.encoding, errors="replace") as file,
+            contextlib.suppress(csv.Error),
+        ):
             numbers = (number for number, row in enumerate(csv.reader(file, delimiter=self.delimiter), 1) if row)
             return next(itertools.islice(numbers, record, None), record + 1)
         return record + 1

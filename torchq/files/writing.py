@@ -11,7 +11,9 @@ from typing import Any
 
 from torchq.errors import StorageError
 
-FORMULA = re.compile(r"'*\s*(?![+-]?[\d.]+(?:[eE][+-]?\d+)?$)[=+\-@]")  # what a spreadsheet would run; plain numbers are safe
+FORMULA = re.compile(
+    r"'*\s*(?![+-]?[\d.]+(?:[eE][+-]?\d+)?$)[=+\-@]"
+)  # what a spreadsheet would run; plain numbers are safe
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Compiles functions with Numba, and caches them on disk safely."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -16,7 +17,8 @@ from numba.extending import overload, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reference counting, and no exception on division by zero: both would put branches in the loop.
-INLINE = {"_nrt": False, "error_model": "numpy", "forceinline": True, "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+# Fast-math flags are set for the CPU alone, because the CUDA compiler reads any of them as all of them.
+INLINE = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 PACKAGE = Path(__file__).parents[1]
 KERNEL_FOLDERS = ("kernel", "values", "algorithms", "engine")
 
@@ -27,11 +29,15 @@ def shared(function: Function) -> Function:
     return function
 
 
-def compiled_as(torch_form: Callable[..., Any], **options: Any) -> Callable[[Function], Function]:
+def compiled_as(torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = None) -> Callable[[Function], Function]:
     """Registers the decorated function as the compiled form of a primitive."""
 
     def register(scalar_form: Function) -> Function:
-        overload(torch_form, jit_options=INLINE | options, strict=False)(lambda *_: scalar_form)
+        overload(torch_form, jit_options=INLINE, strict=False)(lambda *_: scalar_form)
+        if cpu_fastmath:
+            overload(torch_form, jit_options=INLINE | {"fastmath": cpu_fastmath}, strict=False, target="cpu")(
+                lambda *_: scalar_form
+            )
         return scalar_form
 
     return register
@@ -42,33 +48,41 @@ def jit(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return specialise(function, tuple(map(numba.typeof, arguments)), allocates=True)(*arguments)
+        return specialise(function, tuple(map(numba.typeof, arguments)), standalone=True)(*arguments)
 
     return call  # type: ignore[return-value]
 
 
 @functools.cache
-def specialise(function: Any, signature: tuple[Any, ...], allocates: bool = False) -> Callable[..., Any]:
-    """Machine code for one signature, which releases the GIL while it runs.
+def specialise(function: Any, signature: tuple[Any, ...], standalone: bool = False) -> Callable[..., Any]:
+    """Machine code for one signature, which releases the GIL while it runs. A loop over parts cannot allocate."""
+    copy, cacheable = cached_copy(function, signature, standalone)
+    options: Any = (
+        {"_nrt": True, "fastmath": False}
+        if standalone
+        else {"_nrt": False, "fastmath": {"contract"}, "pipeline_class": _UnaliasedCompiler}
+    )
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
+    _DISPATCHERS.append(dispatcher)
+    if cacheable:
+        with contextlib.suppress(RuntimeError):  # no writable cache folder
+            dispatcher.enable_caching()
+    try:
+        return dispatcher.compile(signature)
+    except OSError:  # it is compiled, but the cache could not be written
+        return dispatcher.compile(signature)
+
+
+def cached_copy(function: Any, signature: tuple[Any, ...], standalone: bool = False) -> tuple[Any, bool]:
+    """The function under a name that is unique to its source and signature, and whether it may be cached on disk.
 
     Numba's cache misses edits to callees, and processes that add signatures to one cache index at
-    once can mix them up. So each (source, signature) is compiled under a name of its own.
+    once can mix them up. Users' parts are not in the digest, so they are never cached.
     """
-    sources = _digest(Path(inspect.getfile(function))) + ("" if allocates else _kernel_digest())
-    clone = FunctionType(function.__code__, function.__globals__, function.__name__)
-    clone.__qualname__ = f"{function.__name__}_{hashlib.sha1(f'{sources}{signature}'.encode()).hexdigest()[:16]}"
-    dispatcher = numba.njit(nogil=True, _nrt=allocates, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=Compiler if allocates else _UnaliasedCompiler)(clone)
-    if all(module.startswith("torchq.") for module in _part_modules(signature)):  # users' code is not in the digest
-        try:
-            dispatcher.enable_caching()
-        except RuntimeError:  # no writable cache folder
-            pass
-    try:
-        entry = dispatcher.compile(signature)
-    except OSError:  # compiled, but the cache could not be written
-        entry = dispatcher.compile(signature)
-    _DISPATCHERS.append(dispatcher)
-    return entry
+    sources = _digest(Path(inspect.getfile(function))) if standalone else _kernel_digest()
+    copy = FunctionType(function.__code__, function.__globals__, function.__name__)
+    copy.__qualname__ = f"{function.__name__}_{hashlib.sha1(f'{sources}{signature}'.encode()).hexdigest()[:16]}"
+    return copy, all(module.startswith("torchq.") for module in _part_modules(signature))
 
 
 class _UnaliasedCompiler(Compiler):

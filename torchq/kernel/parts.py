@@ -40,11 +40,15 @@ class Part:
         # Numba tells named tuples apart by name, so a class that a user redefines needs a new one.
         name = cls.__name__ if cls.__module__.startswith("torchq.") else f"{cls.__name__}{next(_serial)}"
         cls.Packed = namedtuple(name, [field.name for field in _fields(cls)])  # type: ignore[misc]
-        cls.Type = type(name, (types.NamedTuple,), {"__bool__": lambda _: True})  # Numba passes `self` only if its type is true
+        cls.Type = type(
+            name, (types.NamedTuple,), {"__bool__": lambda _: True}
+        )  # Numba passes `self` only if its type is true
         for twin, attribute in (cls.Packed, "Packed"), (cls.Type, "Type"):
             twin.__module__, twin.__qualname__ = cls.__module__, f"{cls.__qualname__}.{attribute}"
         register_model(cls.Type)(models.TupleModel)
-        typeof_impl.register(cls.Packed)(lambda packed, _: cls.Type([numba.typeof(item) for item in packed], cls.Packed))
+        typeof_impl.register(cls.Packed)(
+            lambda packed, _: cls.Type([numba.typeof(item) for item in packed], cls.Packed)
+        )
         for method_name, method in inspect.getmembers(cls, inspect.isfunction):
             if not method_name.startswith("__"):
                 overload_method(cls.Type, method_name, jit_options=INLINE, strict=False)(_always(method))
@@ -54,6 +58,8 @@ def pack(value: Any, view: Callable[[torch.Tensor], Any]) -> Any:
     """The tree as named tuples, with `view` of each tensor in its place."""
     if isinstance(value, Part):
         return value.Packed(*(pack(getattr(value, name), view) for name in value.Packed._fields))
+    if type(value) is tuple:
+        return tuple(pack(item, view) for item in value)
     return view(value) if isinstance(value, torch.Tensor) else value
 
 

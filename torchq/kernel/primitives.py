@@ -94,15 +94,18 @@ def _only(value: Num, condition: Num) -> Num:
     return value
 
 
-def accumulate(array: Array, place: Num, amount: Num) -> None:
-    """`array[place] += amount`, where the pairs of one sweep may add to the same place at once."""
+def accumulate(array: Array, place: Num, amount: Num, contended: Any) -> None:
+    """`array[place] += amount`, where the pairs of one sweep may add to the same place at once.
+
+    `contended` is a tuple that is not empty if GPU threads do so.
+    """
     place, amount = torch.broadcast_tensors(place, amount)
     array.index_add_(0, place.flatten(), amount.flatten().to(array.dtype))
 
 
 @overload(accumulate, jit_options=INLINE | {"fastmath": {"contract", "reassoc", "nsz"}}, target="cpu")
-def _accumulate(array, place, amount):  # type: ignore[no-untyped-def]
-    def add(array, place, amount):  # type: ignore[no-untyped-def]
+def _accumulate(array, place, amount, contended):  # type: ignore[no-untyped-def]
+    def add(array, place, amount, contended):  # type: ignore[no-untyped-def]
         array[index(place)] += amount
 
     return add
@@ -118,7 +121,7 @@ def segment_max(table: Array, row: Num, group: Num, count: Any) -> Num:
     return _segment(table, row, group, count).amax(-1)
 
 
-@compiled_as(segment_max, fastmath={"nnan", "nsz"})
+@compiled_as(segment_max, cpu_fastmath={"nnan", "nsz"})
 def _segment_max(table: Array, row: Num, group: Num, count: Any) -> Num:
     first = group * length(count)
     top = table[index(row), index(first)]
@@ -153,13 +156,18 @@ def recall(shelf: Array, row: Num, place: Num, like: Num) -> Num:
 @overload(recall, jit_options=INLINE)
 def _recall(shelf, row, place, like):  # type: ignore[no-untyped-def]
     if isinstance(like, types.BaseTuple):
-        return lambda shelf, row, place, like: (shelf[index(row), index(2 * place)], shelf[index(row), index(2 * place + 1)])
+        return lambda shelf, row, place, like: (
+            shelf[index(row), index(2 * place)],
+            shelf[index(row), index(2 * place + 1)],
+        )
     return lambda shelf, row, place, like: shelf[index(row), index(place)]
 
 
 def _reinterpretation(source: Any, target: Any) -> Any:
     def typer(_, value):  # type: ignore[no-untyped-def]
-        return target(source), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(target))
+        return target(source), lambda context, builder, _, values: builder.bitcast(
+            values[0], context.get_value_type(target)
+        )
 
     return intrinsic(typer)
 

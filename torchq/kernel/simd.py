@@ -20,8 +20,13 @@ class Registers:
     def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
         array = context.make_array(array_type)(context, builder, value)
         self.builder, self.type = builder, ir.VectorType(context.get_value_type(array_type.dtype), LANES)
-        self.data, self.rows = builder.bitcast(array.data, self.type.as_pointer()), builder.extract_value(array.shape, 0)
-        self.count = builder.udiv(builder.extract_value(array.shape, array_type.ndim - 1), cgutils.intp_t(LANES))  # per row
+        self.data, self.rows = (
+            builder.bitcast(array.data, self.type.as_pointer()),
+            builder.extract_value(array.shape, 0),
+        )
+        self.count = builder.udiv(
+            builder.extract_value(array.shape, array_type.ndim - 1), cgutils.intp_t(LANES)
+        )  # per row
 
     def load(self, position: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [position]), align=4)
@@ -39,24 +44,38 @@ class Registers:
         """The product of `count` registers from `start` with the other array."""
         builder, total = self.builder, cgutils.alloca_once_value(self.builder, self.type(None))
         with cgutils.for_range(builder, count) as loop:
-            builder.store(self.multiply_add(self.load(builder.add(start, loop.index)), other.load(loop.index), builder.load(total)), total)
+            builder.store(
+                self.multiply_add(
+                    self.load(builder.add(start, loop.index)), other.load(loop.index), builder.load(total)
+                ),
+                total,
+            )
         sums = builder.load(total)
         while (half := sums.type.count // 2) >= 1:
-            sums = builder.fadd(self._shuffle(sums, list(range(half))), self._shuffle(sums, list(range(half, 2 * half))))
+            sums = builder.fadd(
+                self._shuffle(sums, list(range(half))), self._shuffle(sums, list(range(half, 2 * half)))
+            )
         return builder.extract_element(sums, cgutils.int32_t(0))
 
     def blend(self, start: Any, kept: Any, amount: Any, other: "Registers", count: Any) -> None:
         kept, amount = self.splat(kept), self.splat(amount)
         with cgutils.for_range(self.builder, count) as loop:
             place = self.builder.add(start, loop.index)
-            self.store(place, self.multiply_add(amount, other.load(loop.index), self.builder.fmul(kept, self.load(place))))
+            self.store(
+                place, self.multiply_add(amount, other.load(loop.index), self.builder.fmul(kept, self.load(place)))
+            )
 
     def _shuffle(self, register: Any, order: list[int]) -> Any:
-        return self.builder.shuffle_vector(register, register, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order))
+        return self.builder.shuffle_vector(
+            register, register, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order)
+        )
 
 
 def _arguments(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    return [Registers(context, builder, kind, value) if isinstance(kind, types.Array) else value for kind, value in zip(signature.args, values, strict=True)]
+    return [
+        Registers(context, builder, kind, value) if isinstance(kind, types.Array) else value
+        for kind, value in zip(signature.args, values, strict=True)
+    ]
 
 
 @intrinsic

@@ -12,7 +12,9 @@ from torchq.errors import InputError
 LAYOUTS = {"sas": "P[s,a,s']", "ass": "P[a,s,s']"}
 
 
-def product_form(P: Any, paid: tuple[str, Any], mask: Any, terminated: Any, layout: str, options: dict[str, Any]) -> dict[str, Any]:
+def product_form(
+    P: Any, paid: tuple[str, Any], mask: Any, terminated: Any, layout: str, options: dict[str, Any]
+) -> dict[str, Any]:
     checks.choice("layout", layout, LAYOUTS)
     rows = _rows("P", P, layout)
     n_states, n_actions = shape = rows.shape[1], rows.shape[0] // rows.shape[1]
@@ -28,7 +30,9 @@ def product_form(P: Any, paid: tuple[str, Any], mask: Any, terminated: Any, layo
             if values.shape == (n_states,):
                 return values[state]
             if values.ndim != 3 and not scipy.sparse.issparse(values):
-                raise InputError(f"{name} must have shape [{n_states}], {list(shape)} or that of P; got {list(values.shape)}")
+                raise InputError(
+                    f"{name} must have shape [{n_states}], {list(shape)} or that of P; got {list(values.shape)}"
+                )
         table = _rows(name, values, layout)
         if table.shape != rows.shape:
             raise InputError(f"{name} has a value for each next state, so it must have the shape of P")
@@ -63,10 +67,21 @@ def pairs_form(state: Any, action: Any, P: Any, paid: tuple[str, Any], options: 
     reward = checks.array(*paid, (count,))
     allowed = reward != (-np.inf if paid[0] == "rewards" else np.inf)
     kept = allowed[entries.coords[0]]
-    empty = np.flatnonzero(allowed & (np.bincount(entries.coords[0], minlength=count) == 0))  # listed, so that they are refused by name
-    row, next_state = np.concatenate([entries.coords[0][kept], empty]), np.concatenate([entries.coords[1][kept], empty * 0])
+    empty = np.flatnonzero(
+        allowed & (np.bincount(entries.coords[0], minlength=count) == 0)
+    )  # listed, so that they are refused by name
+    row, next_state = (
+        np.concatenate([entries.coords[0][kept], empty]),
+        np.concatenate([entries.coords[1][kept], empty * 0]),
+    )
     probability = np.concatenate([entries.data[kept], empty * 0.0])
-    columns = {"state": state[row], "action": action[row], "next_state": next_state, "probability": probability, paid[0]: reward[row]}
+    columns = {
+        "state": state[row],
+        "action": action[row],
+        "next_state": next_state,
+        "probability": probability,
+        paid[0]: reward[row],
+    }
     return columns | options | _labels(options, states=n_states)
 
 
@@ -79,7 +94,9 @@ def _labels(options: dict[str, Any], **counts: int) -> dict[str, Any]:
 
 
 def _sparse_blocks(values: Any) -> bool:
-    listed = isinstance(values, list | tuple) or (isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1)
+    listed = isinstance(values, list | tuple) or (
+        isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
+    )
     return listed and (isinstance(values, np.ndarray) or any(map(scipy.sparse.issparse, values)))
 
 
@@ -97,7 +114,9 @@ def _rows(name: str, values: Any, layout: str) -> Any:
     shape = (len(blocks), *blocks[0].shape) if blocks else values.shape
     if len(shape) != 3 or 0 in shape or shape[layout == "ass"] != shape[2]:
         other = "sas" if layout == "ass" else "ass"
-        raise InputError(f'{name} has shape {list(shape)}, which does not fit {LAYOUTS[layout]}; layout="{other}" reads {LAYOUTS[other]}')
+        raise InputError(
+            f'{name} has shape {list(shape)}, which does not fit {LAYOUTS[layout]}; layout="{other}" reads {LAYOUTS[other]}'
+        )
     if blocks:
         return scipy.sparse.vstack(blocks, "csr")
     rows = values.reshape(-1, shape[2])

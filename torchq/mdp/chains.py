@@ -18,7 +18,9 @@ VISITS_WHILE_CAUGHT = 4  # per state of a closed class, on average, before a res
 def selection(policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
     """The sparse matrix from states to pairs of a policy given as [S,A] probabilities."""
     pairs = np.flatnonzero(policy)
-    return scipy.sparse.csr_array((policy.ravel()[pairs], (pairs // policy.shape[1], pairs)), (len(policy), policy.size))
+    return scipy.sparse.csr_array(
+        (policy.ravel()[pairs], (pairs // policy.shape[1], pairs)), (len(policy), policy.size)
+    )
 
 
 def state_chain(mdp: MDP, policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
@@ -105,9 +107,20 @@ def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]
         values = np.linalg.eigvals(chain.toarray())
     else:
         try:
-            values = scipy.sparse.linalg.eigs(chain, 3, which="LR", tol=1e-3, ncv=30, maxiter=60, v0=np.cos(np.arange(chain.shape[0])), return_eigenvectors=False)
+            values = scipy.sparse.linalg.eigs(
+                chain,
+                3,
+                which="LR",
+                tol=1e-3,
+                ncv=30,
+                maxiter=60,
+                v0=np.cos(np.arange(chain.shape[0])),
+                return_eigenvectors=False,
+            )
         except scipy.sparse.linalg.ArpackNoConvergence:
-            raise TooLargeError(f"rho* could not be found for {chain.shape[0]:,} states; give the gain as a number, or leave it at auto") from None
+            raise TooLargeError(
+                f"rho* could not be found for {chain.shape[0]:,} states; give the gain as a number, or leave it at auto"
+            ) from None
     return np.delete(values, np.abs(values - 1).argmin()).astype(complex)
 
 

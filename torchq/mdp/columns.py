@@ -55,7 +55,9 @@ def checked_columns(
     return Columns(state, action, next_state, reward, ended, states, actions)
 
 
-def _encode(columns: dict[str, Any], labels: Sequence[Any] | None, rows: int) -> tuple[list[NDArray[np.int64]], Sequence[Any]]:
+def _encode(
+    columns: dict[str, Any], labels: Sequence[Any] | None, rows: int
+) -> tuple[list[NDArray[np.int64]], Sequence[Any]]:
     for name, column in columns.items():
         if not hasattr(column, "__len__") or len(column) != rows:
             raise InputError(f"{name} must be a 1-D array of {rows} entries, like the rewards")
@@ -70,7 +72,9 @@ def _encode(columns: dict[str, Any], labels: Sequence[Any] | None, rows: int) ->
         coded.append(np.array([codes.setdefault(value, len(codes)) for value in values]))
         for label, code in codes.items():
             if label is None or label != label or (labels is not None and code >= len(labels)):
-                raise InputError(f"{name}[{(coded[-1] == code).argmax()}] is {label!r}, which is missing or not among the labels")
+                raise InputError(
+                    f"{name}[{(coded[-1] == code).argmax()}] is {label!r}, which is missing or not among the labels"
+                )
     return coded, list(codes)
 
 

@@ -43,7 +43,9 @@ class Evaluator:
         self.gamma, self.episodic = gamma, episodic
         self.mixes_fast = self.krylov_works = True
 
-    def __call__(self, chain: scipy.sparse.csr_array, reward: Vector, guess: Values, rough: bool = False) -> tuple[Values, bool]:
+    def __call__(
+        self, chain: scipy.sparse.csr_array, reward: Vector, guess: Values, rough: bool = False
+    ) -> tuple[Values, bool]:
         """The values of a chain, and whether they are exact. `rough` allows an early stop where that saves time."""
         direct = len(reward) <= MAX_DENSE or _bandwidth(chain) <= MAX_BAND
         if self.mixes_fast and not direct:
@@ -54,7 +56,9 @@ class Evaluator:
             values, residual = self._refine(chain, reward, guess, correction)
             if residual <= ACCEPTED * values.scale:
                 return values, True
-        raise ConvergenceError(f"a policy's equations could not be solved at gamma = {self.gamma!r}: they are singular to working precision")
+        raise ConvergenceError(
+            f"a policy's equations could not be solved at gamma = {self.gamma!r}: they are singular to working precision"
+        )
 
     def _residual(self, chain: scipy.sparse.csr_array, reward: Vector, values: Values) -> Vector:
         return self.gamma * (chain @ values.relative) - values.relative + reward - values.level
@@ -76,7 +80,9 @@ class Evaluator:
                 self.mixes_fast = sizes[-1] <= 64 * EPSILON * values.scale
                 return values, self.mixes_fast
 
-    def _refine(self, chain: scipy.sparse.csr_array, reward: Vector, values: Values, correction: Correction) -> tuple[Values, float]:
+    def _refine(
+        self, chain: scipy.sparse.csr_array, reward: Vector, values: Values, correction: Correction
+    ) -> tuple[Values, float]:
         best, least = values, np.inf
         for attempt in range(200):
             residual = self._residual(chain, reward, values)
@@ -103,7 +109,9 @@ class Evaluator:
 
     def _krylov(self, chain: scipy.sparse.csr_array) -> Correction:
         border = 0.0 if self.episodic else 1.0  # moves the eigenvalue 1 - gamma away from 0
-        operator = scipy.sparse.linalg.LinearOperator(chain.shape, lambda x: x - self.gamma * (chain @ x) + border * x.mean(), dtype=float)
+        operator = scipy.sparse.linalg.LinearOperator(
+            chain.shape, lambda x: x - self.gamma * (chain @ x) + border * x.mean(), dtype=float
+        )
 
         def correct(residual: Vector) -> Values:
             size = np.abs(residual).max() or 1.0
@@ -145,7 +153,11 @@ def _bandwidth(chain: scipy.sparse.csr_array) -> int:
     first = chain.indices[: chain.indptr[1]]
     if first.size and first.max() > MAX_BAND:  # settles most large chains without a pass over them
         return int(first.max())
-    return int(np.abs(np.repeat(np.arange(chain.shape[0], dtype=np.int32), np.diff(chain.indptr)) - chain.indices).max(initial=0))
+    return int(
+        np.abs(np.repeat(np.arange(chain.shape[0], dtype=np.int32), np.diff(chain.indptr)) - chain.indices).max(
+            initial=0
+        )
+    )
 
 
 def _fills_little(chain: scipy.sparse.csr_array) -> bool:
@@ -153,7 +165,9 @@ def _fills_little(chain: scipy.sparse.csr_array) -> bool:
     size = chain.shape[0]
     if size <= 2000 or chain.nnz <= 1.1 * size:
         return True
-    usual = np.bincount(chain.indices, minlength=size) < 10 * np.sqrt(size)  # hubs, such as a reset state, are eliminated last
+    usual = np.bincount(chain.indices, minlength=size) < 10 * np.sqrt(
+        size
+    )  # hubs, such as a reset state, are eliminated last
     local = chain[usual][:, usual]
     place = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(local))
     row, column = local.nonzero()

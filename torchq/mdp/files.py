@@ -20,11 +20,15 @@ OUTCOME_ARRAYS = "state", "action", "next_state", "probability"
 COMMON_ARRAYS = "rewards", "costs", "terminated", "start", "states", "actions", "coordinates"
 
 
-def read_model(cls: type[MDP], path: str | os.PathLike[str], start: Any = None, layout: str | None = None, **table_options: Any) -> MDP:
+def read_model(
+    cls: type[MDP], path: str | os.PathLike[str], start: Any = None, layout: str | None = None, **table_options: Any
+) -> MDP:
     path = tables.existing_file(path)
     arguments = _read_arrays(path, layout) if path.suffix.lower() == ".npz" else _read_outcomes(path, table_options)
     try:
-        return (cls.from_arrays if "P" in arguments else cls.from_outcomes)(**arguments | ({} if start is None else {"start": start}))
+        return (cls.from_arrays if "P" in arguments else cls.from_outcomes)(
+            **arguments | ({} if start is None else {"start": start})
+        )
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
 
@@ -34,13 +38,24 @@ def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]
     paid = [name for name in ("reward", "cost") if name in table]
     paid = [name for name in paid if name in table.mapped] or paid
     if len(paid) != 1:
-        problem = "both a reward and a cost column; keep one, or choose with columns={cost: null}" if paid else "no column reward or cost; rename one, or map it with columns={reward: ...}"
+        problem = (
+            "both a reward and a cost column; keep one, or choose with columns={cost: null}"
+            if paid
+            else "no column reward or cost; rename one, or map it with columns={reward: ...}"
+        )
         raise InputError(f"{table.path} has {problem}")
     (state, next_state), states = table.labels("state", "next_state")
     (action,), actions = table.labels("action")
     numbers = dict(zip([f"{paid[0]}s", *other_numbers], table.numbers(paid[0], *other_numbers), strict=True))
     terminated = table.flags("terminated") if "terminated" in table else None
-    return {"state": state, "action": action, "next_state": next_state, "terminated": terminated, "states": states, "actions": actions} | numbers
+    return {
+        "state": state,
+        "action": action,
+        "next_state": next_state,
+        "terminated": terminated,
+        "states": states,
+        "actions": actions,
+    } | numbers
 
 
 def _read_outcomes(path: Path, options: dict[str, Any]) -> dict[str, Any]:
@@ -59,9 +74,16 @@ def _read_outcomes(path: Path, options: dict[str, Any]) -> dict[str, Any]:
 def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
-            memory.require(4 * sum(member.file_size for member in archive.infolist()), f"reading {path}", "store the model as outcomes, not as dense arrays")
+            memory.require(
+                4 * sum(member.file_size for member in archive.infolist()),
+                f"reading {path}",
+                "store the model as outcomes, not as dense arrays",
+            )
         with np.load(path, allow_pickle=False) as file:
-            arrays = {{"R": "rewards", "C": "costs", "reward": "rewards", "cost": "costs"}.get(name, name): file[name] for name in file}
+            arrays = {
+                {"R": "rewards", "C": "costs", "reward": "rewards", "cost": "costs"}.get(name, name): file[name]
+                for name in file
+            }
         labels = json.loads(str(arrays.pop("labels", "{}")))
     except InputError:
         raise
@@ -72,25 +94,52 @@ def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
         raise InputError(f"{path} was written by a newer torchq; upgrade to read it")
     allowed = ("P", "mask", "layout") if "P" in arrays else OUTCOME_ARRAYS
     if set(arrays) - {*allowed, *COMMON_ARRAYS} or not ("P" in arrays or set(OUTCOME_ARRAYS) <= set(arrays)):
-        raise InputError(f"{path} holds {', '.join(arrays) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, and optionally {', '.join(COMMON_ARRAYS)}")
+        raise InputError(
+            f"{path} holds {', '.join(arrays) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, and optionally {', '.join(COMMON_ARRAYS)}"
+        )
     if "P" in arrays:
         arrays["layout"] = layout or str(arrays.get("layout", "sas"))
-    return arrays | {name: range(names) if isinstance(names, int) else list(map(label_from_json, names)) for name, names in labels.items()}
+    return arrays | {
+        name: range(names) if isinstance(names, int) else list(map(label_from_json, names))
+        for name, names in labels.items()
+    }
 
 
 def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
-    suffix, outcomes = checks.choice("the file's ending", Path(path).suffix.lower(), (".csv", ".parquet", ".npz")), mdp.outcomes
+    suffix, outcomes = (
+        checks.choice("the file's ending", Path(path).suffix.lower(), (".csv", ".parquet", ".npz")),
+        mdp.outcomes,
+    )
     (state, action), paid = np.divmod(outcomes.pair, mdp.n_actions), "cost" if mdp.minimize else "reward"
     columns = dict(zip(OUTCOME_ARRAYS, (state, action, outcomes.next_state, outcomes.probability), strict=True))
     columns |= {paid: mdp.sign * outcomes.reward + 0.0, "terminated": outcomes.landing == mdp.n_states}
     if suffix == ".npz":
-        labels = {name: mdp.description()[name] or count for name, count in [("states", mdp.n_states), ("actions", mdp.n_actions)]}
+        labels = {
+            name: mdp.description()[name] or count
+            for name, count in [("states", mdp.n_states), ("actions", mdp.n_actions)]
+        }
         extras: Any = {"version": NPZ_VERSION, "start": mdp.initial, "labels": json.dumps(labels, default=str)}
         with writing.replacing(path) as temporary, temporary.open("wb") as file:
             np.savez(file, **columns, **extras, **({} if mdp.coordinates is None else {"coordinates": mdp.coordinates}))
         return
-    states, actions = (np.array([writing.as_text(label) if suffix == ".csv" or str(label).startswith("'") else str(label) for label in labels], object) for labels in (mdp.states, mdp.actions))
-    columns |= {"state": states[state], "action": actions[action], "next_state": states[outcomes.next_state], "start": mdp.initial[state]}
+    states, actions = (
+        np.array(
+            [
+                writing.as_text(label) if suffix == ".csv" or str(label).startswith("'") else str(label)
+                for label in labels
+            ],
+            object,
+        )
+        for labels in (mdp.states, mdp.actions)
+    )
+    columns |= {
+        "state": states[state],
+        "action": actions[action],
+        "next_state": states[outcomes.next_state],
+        "start": mdp.initial[state],
+    }
     with writing.replacing(path, tables.duckdb.Error) as temporary, tables.connect() as database:
         database.register("model", columns)
-        (database.table("model").write_csv if suffix == ".csv" else database.table("model").write_parquet)(str(temporary.resolve()))
+        (database.table("model").write_csv if suffix == ".csv" else database.table("model").write_parquet)(
+            str(temporary.resolve())
+        )

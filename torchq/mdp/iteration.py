@@ -21,7 +21,9 @@ class Optimum(NamedTuple):
     q: Vector  # [S,A] less the common level / (1 - gamma), and -inf where inadmissible
 
 
-def policy_iteration(mdp: MDP, gamma: float, policy: Policy | None = None, inspect: Callable[[Policy], None] | None = None) -> Optimum:
+def policy_iteration(
+    mdp: MDP, gamma: float, policy: Policy | None = None, inspect: Callable[[Policy], None] | None = None
+) -> Optimum:
     """Improves a policy until no state gains more than rounding error. `inspect` sees each one before it is evaluated."""
     evaluate = Evaluator(gamma, mdp.episodic)
     values, q = Values(np.zeros(mdp.n_states), 0.0), np.empty(mdp.shape)
@@ -38,7 +40,9 @@ def policy_iteration(mdp: MDP, gamma: float, policy: Policy | None = None, inspe
         changed = _improve_all(mdp, gamma, values, policy, q) > 0
         if exact and (not changed or _fingerprint(policy, exact) in seen):  # only ties, decided by rounding, can repeat
             return Optimum(previous, values, q)
-        if exact and len(seen) > 3:  # news crosses a long path one state per round, but a whole sweep at a time in place
+        if (
+            exact and len(seen) > 3
+        ):  # news crosses a long path one state per round, but a whole sweep at a time in place
             _improve_all(mdp, gamma, values, policy, q, sweeps=min(len(seen), 20))
 
 
@@ -46,7 +50,11 @@ def followed(mdp: MDP, policy: Policy) -> tuple[scipy.sparse.csr_array, Vector]:
     """A policy's chain over states, without the moves that end, and its mean rewards."""
     pairs = np.arange(mdp.n_states) * mdp.n_actions + policy
     chain = mdp.transitions(pairs)
-    chain = chain[:, :-1] if mdp.episodic else scipy.sparse.csr_array((chain.data, chain.indices, chain.indptr), (mdp.n_states,) * 2)
+    chain = (
+        chain[:, :-1]
+        if mdp.episodic
+        else scipy.sparse.csr_array((chain.data, chain.indices, chain.indptr), (mdp.n_states,) * 2)
+    )
     return chain, mdp.mean_reward[pairs]
 
 
@@ -59,11 +67,16 @@ def _improve_all(mdp: MDP, gamma: float, values: Values, policy: Policy, q: Vect
     offsets, probability, _, _, landing = mdp.outcomes
     relative = np.append(values.relative, 0.0)
     settings = gamma, float(values.level), 16 * EPSILON * values.scale, sweeps > 0
-    return sum(_improve(offsets, probability, landing, mdp.mean_reward, relative, policy, q, (*settings, sweep % 2 == 1)) for sweep in range(max(sweeps, 1)))
+    return sum(
+        _improve(offsets, probability, landing, mdp.mean_reward, relative, policy, q, (*settings, sweep % 2 == 1))
+        for sweep in range(max(sweeps, 1))
+    )
 
 
 @jit
-def _improve(offsets: Any, probability: Any, landing: Any, reward: Any, relative: Any, policy: Any, q: Any, settings: Any) -> int:
+def _improve(
+    offsets: Any, probability: Any, landing: Any, reward: Any, relative: Any, policy: Any, q: Any, settings: Any
+) -> int:
     gamma, level, tolerance, in_place, backwards = settings
     n_states, n_actions = q.shape
     changed = 0

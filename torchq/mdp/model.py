@@ -46,12 +46,28 @@ class MDP(Space):
     and `coordinates` as in `Space`. A model never changes once it is built.
     """
 
-    def __init__(self, columns: Columns, probability: Any, *, minimize: bool, mask: Any = None, start: Any = None, coordinates: Any = None) -> None:
+    def __init__(
+        self,
+        columns: Columns,
+        probability: Any,
+        *,
+        minimize: bool,
+        mask: Any = None,
+        start: Any = None,
+        coordinates: Any = None,
+    ) -> None:
         shape, pair = (len(columns.states), len(columns.actions)), columns.pair
         memory.require(50 * len(pair), f"a model of {len(pair):,} outcomes", "use fewer states or outcomes")
         if mask is None:
             mask = np.bincount(pair, minlength=shape[0] * shape[1]).reshape(shape) > 0
-        super().__init__(*shape, mask=mask, minimize=minimize, states=columns.states, actions=columns.actions, coordinates=coordinates)
+        super().__init__(
+            *shape,
+            mask=mask,
+            minimize=minimize,
+            states=columns.states,
+            actions=columns.actions,
+            coordinates=coordinates,
+        )
         probability = self._normalised(pair, checks.array("probability", probability, pair.shape))
         order: Any = slice(None) if probability.all() else np.flatnonzero(probability)
         if (pair[1:] < pair[:-1]).any():
@@ -63,7 +79,9 @@ class MDP(Space):
             probability=probability[order],
             reward=self.sign * columns.reward[order],
             next_state=next_state,
-            landing=np.where(columns.terminated[order], np.int32(self.n_states), next_state) if self.episodic else next_state,
+            landing=np.where(columns.terminated[order], np.int32(self.n_states), next_state)
+            if self.episodic
+            else next_state,
         )
         self.active = np.asarray(self.admissible.any(1))  # the other states are only ever reached by ending
         self._refuse_dead_ends()
@@ -93,7 +111,17 @@ class MDP(Space):
         return cls(columns, probability, minimize=costs is not None, **options)
 
     @classmethod
-    def from_arrays(cls, P: Any, rewards: Any = None, *, costs: Any = None, mask: Any = None, terminated: Any = None, layout: str = "sas", **options: Any) -> "MDP":
+    def from_arrays(
+        cls,
+        P: Any,
+        rewards: Any = None,
+        *,
+        costs: Any = None,
+        mask: Any = None,
+        terminated: Any = None,
+        layout: str = "sas",
+        **options: Any,
+    ) -> "MDP":
         """A model from `P[s,a,s']` and `rewards[s]`, `[s,a]` or `[s,a,s']`. `terminated` is shaped like them.
 
         `layout="ass"` reads pymdptoolbox's `P[a,s,s']` and `R[a,s,s']`. P may also be a list of sparse
@@ -103,7 +131,9 @@ class MDP(Space):
         return cls.from_outcomes(**arrays.product_form(P, payments(rewards, costs), mask, terminated, layout, options))
 
     @classmethod
-    def from_pairs(cls, state: Any, action: Any, P: Any, rewards: Any = None, *, costs: Any = None, **options: Any) -> "MDP":
+    def from_pairs(
+        cls, state: Any, action: Any, P: Any, rewards: Any = None, *, costs: Any = None, **options: Any
+    ) -> "MDP":
         """A model from QuantEcon's state-action pairs form: pair i moves by `P[i,:]` and pays `rewards[i]`."""
         return cls.from_outcomes(**arrays.pairs_form(state, action, P, payments(rewards, costs), options))
 
@@ -138,7 +168,9 @@ class MDP(Space):
     def transitions(self, pairs: NDArray[np.int64] | None = None) -> scipy.sparse.csr_array:
         """A new sparse matrix from pairs (all, by default) to landings; its last column is the end state."""
         offsets, probability, _, _, landing = self.outcomes
-        matrix = scipy.sparse.csr_array((probability, landing, offsets.astype(np.int32)), (self.admissible.size, self.n_states + 1))
+        matrix = scipy.sparse.csr_array(
+            (probability, landing, offsets.astype(np.int32)), (self.admissible.size, self.n_states + 1)
+        )
         return matrix.copy() if pairs is None else matrix[pairs]
 
     def under(self, policy: Any) -> "MDP":
@@ -148,8 +180,22 @@ class MDP(Space):
         kept = np.flatnonzero(weight)
         probability, reward, next_state, landing = (column[kept] for column in self.outcomes[1:])
         state = pair[kept] // self.n_actions
-        columns = Columns(state, np.zeros_like(state), next_state, self.sign * reward, landing == self.n_states, self.states, ["policy"])
-        return MDP(columns, weight[kept] * probability, minimize=self.minimize, start=self.initial, coordinates=self.coordinates)
+        columns = Columns(
+            state,
+            np.zeros_like(state),
+            next_state,
+            self.sign * reward,
+            landing == self.n_states,
+            self.states,
+            ["policy"],
+        )
+        return MDP(
+            columns,
+            weight[kept] * probability,
+            minimize=self.minimize,
+            start=self.initial,
+            coordinates=self.coordinates,
+        )
 
     def remembered(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
         """Keeps the latest result of each name, such as the exact solution for the last gamma."""
@@ -163,12 +209,16 @@ class MDP(Space):
 
     def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.float64]:
         if (bad := ~(probability >= 0)).any():
-            raise InputError(f"{self.pair_name(pair[bad.argmax()])} has the probability {probability[bad.argmax()]}; each must be from 0 to 1")
+            raise InputError(
+                f"{self.pair_name(pair[bad.argmax()])} has the probability {probability[bad.argmax()]}; each must be from 0 to 1"
+            )
         totals = np.bincount(pair, probability, self.admissible.size)
         if (bad := np.abs(totals - self.admissible.ravel()) > checks.SUM_TOLERANCE).any():
             total = totals[bad.argmax()]
             hint = "; if the pair is inadmissible, mask it or leave it out" if total == 0 else ""
-            raise InputError(f"the probabilities of {self.pair_name(int(bad.argmax()))} sum to {total:.6g}, not 1{hint}")
+            raise InputError(
+                f"the probabilities of {self.pair_name(int(bad.argmax()))} sum to {total:.6g}, not 1{hint}"
+            )
         return probability / np.where(np.abs(totals - 1) > 1e-14, np.maximum(totals, 0.5), 1)[pair]
 
     def _refuse_dead_ends(self) -> None:
@@ -185,7 +235,9 @@ class MDP(Space):
         if np.ndim(start) == 0:
             names = [str(label) for label in self.states] if isinstance(start, str) else []
             state = names.index(start) if start in names else start
-            start = np.arange(self.n_states) == checks.whole("start, if it is not a state's label,", state, 0, self.n_states - 1)
+            start = np.arange(self.n_states) == checks.whole(
+                "start, if it is not a state's label,", state, 0, self.n_states - 1
+            )
         initial = checks.distribution("start", start, (self.n_states,))
         if (bad := (initial > 0) & ~self.active).any():
             raise InputError(f"start gives weight to state {self.states[bad.argmax()]}, which has no admissible action")

@@ -39,7 +39,9 @@ class Space:
         bounds: Any = None,
     ) -> None:
         if (n_states is None) == (bounds is None):
-            raise InputError("give either n_states, or n_states=None with bounds=(low, high) for continuous observations")
+            raise InputError(
+                "give either n_states, or n_states=None with bounds=(low, high) for continuous observations"
+            )
         self.bounds = None if bounds is None else checks.reals("bounds", bounds)
         if self.bounds is not None and (self.bounds.shape[:1] != (2,) or (self.bounds[0] > self.bounds[1]).any()):
             raise InputError("bounds must be (low, high), with low <= high")
@@ -51,7 +53,10 @@ class Space:
         if self.finite and not self.admissible.any():
             raise InputError("no pair is admissible")
         self.minimize = bool(minimize)
-        self.states, self.actions = _labels("states", states, self.n_states), _labels("actions", actions, self.n_actions)
+        self.states, self.actions = (
+            _labels("states", states, self.n_states),
+            _labels("actions", actions, self.n_actions),
+        )
         self.coordinates = None if coordinates is None else checks.reals("coordinates", coordinates)
         if self.coordinates is not None and (self.coordinates.ndim != 2 or len(self.coordinates) != self.n_states):
             raise InputError(f"coordinates must have shape [{self.n_states}, D]; got {list(self.coordinates.shape)}")
@@ -88,37 +93,59 @@ class Space:
         elif given.shape == self.shape:
             table = checks.reals(name, given).copy()
         else:
-            raise InputError(f"{name} must have shape [{self.n_states}] (actions) or {list(self.shape)} (probabilities); got {list(given.shape)}")
+            raise InputError(
+                f"{name} must have shape [{self.n_states}] (actions) or {list(self.shape)} (probabilities); got {list(given.shape)}"
+            )
         table[~active] = 0
         if (bad := (table != 0) & ~self.admissible).any():
             raise InputError(f"{name} takes {self.pair_name(int(bad.argmax()))}, which is inadmissible")
         totals = table.sum(1)
         if (bad := (table < 0).any(1) | (np.abs(totals - active) > checks.SUM_TOLERANCE)).any():
-            raise InputError(f"{name} is no distribution in state {self.states[bad.argmax()]}: {table[bad.argmax()].tolist()}")
+            raise InputError(
+                f"{name} is no distribution in state {self.states[bad.argmax()]}: {table[bad.argmax()].tolist()}"
+            )
         return table / np.where(active, totals, 1)[:, None]
 
     def description(self) -> dict[str, Any]:
         """The arguments that rebuild this space."""
-        labels = {name: None if isinstance(value, range) else list(value) for name, value in [("states", self.states), ("actions", self.actions)]}
+        labels = {
+            name: None if isinstance(value, range) else list(value)
+            for name, value in [("states", self.states), ("actions", self.actions)]
+        }
         arrays = {"mask": self.admissible, "coordinates": self.coordinates, "bounds": self.bounds}
-        return {"n_states": self.n_states or None, "n_actions": self.n_actions, "minimize": self.minimize, **labels, **arrays}
+        return {
+            "n_states": self.n_states or None,
+            "n_actions": self.n_actions,
+            "minimize": self.minimize,
+            **labels,
+            **arrays,
+        }
 
     def require_same(self, other: "Space", what: str) -> None:
         """Refuses to use a learner made for this space on another one."""
         if other.shape != self.shape:
-            raise InputError(f"the agent has {self.n_states} states and {self.n_actions} actions, but {what} has {other.n_states} and {other.n_actions}")
+            raise InputError(
+                f"the agent has {self.n_states} states and {self.n_actions} actions, but {what} has {other.n_states} and {other.n_actions}"
+            )
         if other.minimize != self.minimize:
             paid = "rewards", "costs"
-            raise InputError(f"the agent was made for {paid[self.minimize]}, but {what} has {paid[other.minimize]}; make the agent from {what}")
+            raise InputError(
+                f"the agent was made for {paid[self.minimize]}, but {what} has {paid[other.minimize]}; make the agent from {what}"
+            )
         if (differs := other.admissible != self.admissible).any():
-            raise InputError(f"the agent and {what} disagree on whether {other.pair_name(int(differs.argmax()))} is admissible; make the agent from {what}")
+            raise InputError(
+                f"the agent and {what} disagree on whether {other.pair_name(int(differs.argmax()))} is admissible; make the agent from {what}"
+            )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.n_states or 'continuous'} states, {self.n_actions} actions)"
 
 
 def require_table(n_states: int, n_actions: int) -> None:
-    job, remedy = f"a table of {n_states:,} states by {n_actions:,} actions", "number states and actions from 0 with no gaps, or give them as text labels"
+    job, remedy = (
+        f"a table of {n_states:,} states by {n_actions:,} actions",
+        "number states and actions from 0 with no gaps, or give them as text labels",
+    )
     if (n_states + 1) * n_actions > MAX_PAIRS:
         raise TooLargeError(f"{job} is past the limit of {MAX_PAIRS:,} pairs; {remedy}")
     memory.require(48 * n_states * n_actions, job, remedy)
@@ -129,7 +156,9 @@ def _labels(name: str, labels: Sequence[Any] | None, count: int) -> Sequence[Any
         return range(count)
     plain = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     if len(plain) != count or len(set(plain)) != count:
-        raise InputError(f"{name} must be {count} different labels; got {len(plain)}, of which {len(set(plain))} differ")
+        raise InputError(
+            f"{name} must be {count} different labels; got {len(plain)}, of which {len(set(plain))} differ"
+        )
     return plain
 
 

@@ -38,7 +38,9 @@ def average_reward(mdp: MDP) -> Optimum:
     else:  # each class has a mean of its own, which a discount this near 1 isolates
         limit = Evaluator(1 - 1e-13, False)(chain, values.relative, zero)[0]
         mean = limit.level + (1 - (1 - 1e-13)) * limit.relative
-    return Optimum(policy, Values(values.relative - mean, values.level), q - (mdp.transitions()[:, :-1] @ mean).reshape(mdp.shape))
+    return Optimum(
+        policy, Values(values.relative - mean, values.level), q - (mdp.transitions()[:, :-1] @ mean).reshape(mdp.shape)
+    )
 
 
 def total_reward(mdp: MDP) -> Optimum:
@@ -48,12 +50,19 @@ def total_reward(mdp: MDP) -> Optimum:
     policy = _ending_policy(mdp)
     policy = np.where(policy >= 0, policy, _ending_policy(quitting))
     if (stuck := (policy < 0) & mdp.active).any():
-        raise NoSolutionError(f"at gamma = 1 state {mdp.states[stuck.argmax()]} has no finite total: no policy is sure to end from it, or to stop paying; use a gamma below 1")
+        raise NoSolutionError(
+            f"at gamma = 1 state {mdp.states[stuck.argmax()]} has no finite total: no policy is sure to end from it, or to stop paying; use a gamma below 1"
+        )
 
     def refuse_endless_gain(policy: Policy) -> None:
-        ends = chains.reachable(chains.state_chain(quitting, quitting.policy_table(policy)).T.tocsr(), np.arange(mdp.n_states + 1) == mdp.n_states)
+        ends = chains.reachable(
+            chains.state_chain(quitting, quitting.policy_table(policy)).T.tocsr(),
+            np.arange(mdp.n_states + 1) == mdp.n_states,
+        )
         if (endless := ~ends[:-1] & mdp.active).any():
-            raise NoSolutionError(f"at gamma = 1 the total is unbounded: from state {mdp.states[endless.argmax()]} a policy can gain for ever without ending; use a gamma below 1")
+            raise NoSolutionError(
+                f"at gamma = 1 the total is unbounded: from state {mdp.states[endless.argmax()]} a policy can gain for ever without ending; use a gamma below 1"
+            )
 
     policy, values, q = policy_iteration(quitting, 1.0, np.maximum(policy, 0), refuse_endless_gain)
     return Optimum(np.where(policy == mdp.n_actions, idle.argmax(1), policy), values, q[:, :-1])
@@ -65,10 +74,14 @@ def policy_totals(followed_model: MDP) -> NDArray[np.float64]:
     caught, reward = chains.closed_classes(chain) >= 0, np.append(followed_model.mean_reward, 0.0)
     gains, loses = (chains.reachable(chain.T.tocsr(), caught & paying)[:-1] for paying in (reward > 0, reward < 0))
     if (both := gains & loses).any():
-        raise NoSolutionError(f"at gamma = 1 the policy has no total from state {followed_model.states[both.argmax()]}: it can gain and lose for ever without ending")
+        raise NoSolutionError(
+            f"at gamma = 1 the policy has no total from state {followed_model.states[both.argmax()]}: it can gain and lose for ever without ending"
+        )
     totals, passing = np.select([gains, loses], [np.inf, -np.inf], 0.0), np.flatnonzero(~(gains | loses | caught[:-1]))
     if passing.size:
-        totals[passing] = Evaluator(1.0, True)(chain[passing][:, passing], reward[passing], Values(np.zeros(passing.size), 0.0))[0].relative
+        totals[passing] = Evaluator(1.0, True)(
+            chain[passing][:, passing], reward[passing], Values(np.zeros(passing.size), 0.0)
+        )[0].relative
     return totals
 
 
@@ -80,17 +93,29 @@ def _with_quit_action(mdp: MDP, idle: Flags) -> MDP:
         return np.concatenate([column, np.broadcast_to(value, extra.shape)])
 
     moves = joined(state, extra), joined(action, mdp.n_actions), joined(outcomes.next_state, extra)
-    columns = Columns(*moves, joined(outcomes.reward, 0.0), joined(outcomes.landing == mdp.n_states, True), mdp.states, range(mdp.n_actions + 1))
+    columns = Columns(
+        *moves,
+        joined(outcomes.reward, 0.0),
+        joined(outcomes.landing == mdp.n_states, True),
+        mdp.states,
+        range(mdp.n_actions + 1),
+    )
     return MDP(columns, joined(outcomes.probability, 1.0), minimize=False)
 
 
 def _ending_policy(mdp: MDP) -> Policy:
     """A policy that is sure to end from every state where one is; -1 elsewhere."""
-    allowed, nodes = mdp.admissible.ravel(), mdp.n_states + 1  # the graph's nodes are the states, the end, then the pairs
+    allowed, nodes = (
+        mdp.admissible.ravel(),
+        mdp.n_states + 1,
+    )  # the graph's nodes are the states, the end, then the pairs
     pair = mdp.outcomes.pair
     while True:
         kept, pairs = allowed[pair], np.flatnonzero(allowed)
-        edges = np.concatenate([mdp.outcomes.landing[kept], nodes + pairs]), np.concatenate([nodes + pair[kept], pairs // mdp.n_actions])
+        edges = (
+            np.concatenate([mdp.outcomes.landing[kept], nodes + pairs]),
+            np.concatenate([nodes + pair[kept], pairs // mdp.n_actions]),
+        )
         backwards = scipy.sparse.csr_array((np.ones(len(edges[0])), edges), (nodes + allowed.size,) * 2)
         via = scipy.sparse.csgraph.breadth_first_order(backwards, mdp.n_states)[1][: mdp.n_states].astype(np.int64)
         safe = _staying_pairs(mdp, allowed & np.repeat(via >= 0, mdp.n_actions), may_end=True)
@@ -102,7 +127,9 @@ def _ending_policy(mdp: MDP) -> Policy:
 def _staying_pairs(mdp: MDP, allowed: Flags, may_end: bool) -> Flags:
     """The largest subset of the allowed pairs that leads only to states with a pair in that subset."""
     sources, allowed = mdp.transitions().tocsc(), allowed.copy()
-    _trim(sources.indptr, sources.indices, allowed, np.append(allowed.reshape(mdp.shape).sum(1), may_end), mdp.n_actions)
+    _trim(
+        sources.indptr, sources.indices, allowed, np.append(allowed.reshape(mdp.shape).sum(1), may_end), mdp.n_actions
+    )
     return allowed
 
 

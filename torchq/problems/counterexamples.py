@@ -16,12 +16,27 @@ def wainwright(gamma: float, *, reward_noise: float = 0.0) -> MDP:
     State 1 moves to 2 or 3 by its action. Those pay 1, and stay with probability (4 gamma - 1) / (3 gamma)
     or fall into the absorbing 4 and 5. Zhao et al. add `reward_noise=0.5`: plus or minus that, by a fair coin.
     """
-    gamma, noise = checks.number("gamma, for the wainwright model,", gamma, 0.25, 1), checks.number("reward_noise", reward_noise, 0)
+    gamma, noise = (
+        checks.number("gamma, for the wainwright model,", gamma, 0.25, 1),
+        checks.number("reward_noise", reward_noise, 0),
+    )
     stay = (4 * gamma - 1) / (3 * gamma)
     outcomes = []
     for action in range(2):
-        moves = [(0, 1 + action, 1.0, 0), (1, 1, stay, 1), (1, 3, 1 - stay, 1), (2, 2, stay, 1), (2, 4, 1 - stay, 1), (3, 3, 1.0, 0), (4, 4, 1.0, 0)]
-        outcomes += [(state, action, to, p / 2, reward + shock, False) for state, to, p, reward in moves for shock in (noise, -noise)]
+        moves = [
+            (0, 1 + action, 1.0, 0),
+            (1, 1, stay, 1),
+            (1, 3, 1 - stay, 1),
+            (2, 2, stay, 1),
+            (2, 4, 1 - stay, 1),
+            (3, 3, 1.0, 0),
+            (4, 4, 1.0, 0),
+        ]
+        outcomes += [
+            (state, action, to, p / 2, reward + shock, False)
+            for state, to, p, reward in moves
+            for shock in (noise, -noise)
+        ]
     return _from_rows(outcomes, states=range(1, 6), start=0)
 
 
@@ -32,7 +47,11 @@ def maximization_bias(n_gambles: int = 8, *, mean: float = -0.1, spread: float =
     """
     quantiles = np.array([statistics.NormalDist().inv_cdf((k + 0.5) / 16) for k in range(16)])
     prizes = checks.number("mean", mean) + checks.number("spread", spread, 0) * quantiles / quantiles.std()
-    gambles = [(1, action, 1, 1 / 16, prize, True) for action in range(checks.whole("n_gambles", n_gambles, high=10**5)) for prize in prizes]
+    gambles = [
+        (1, action, 1, 1 / 16, prize, True)
+        for action in range(checks.whole("n_gambles", n_gambles, high=10**5))
+        for prize in prizes
+    ]
     return _from_rows([(0, 0, 0, 1.0, 0.0, True), (0, 1, 1, 1.0, 0.0, False), *gambles], states=["A", "B"], start=0)
 
 
@@ -43,7 +62,11 @@ def baird() -> MDP:
     away from 0, Galerkin Q(0) diverges for gamma near 1.
     """
     dashed = [(state, 0, to, 1 / 6, 0.0, False) for state in range(7) for to in range(6)]
-    return _from_rows([*dashed, *((state, 1, 6, 1.0, 0.0, False) for state in range(7))], states=range(1, 8), actions=["dashed", "solid"])
+    return _from_rows(
+        [*dashed, *((state, 1, 6, 1.0, 0.0, False) for state in range(7))],
+        states=range(1, 8),
+        actions=["dashed", "solid"],
+    )
 
 
 def baird_features() -> torch.Tensor:

@@ -9,7 +9,14 @@ from torchq.errors import InputError
 from torchq.mdp.model import MDP
 
 
-def queue(n_states: int = 15, *, arrival: float = 0.3, service: Sequence[float] = (0.2, 0.5), service_cost: Sequence[float] = (0.0, 5.0), holding_cost: float = 1.0) -> MDP:
+def queue(
+    n_states: int = 15,
+    *,
+    arrival: float = 0.3,
+    service: Sequence[float] = (0.2, 0.5),
+    service_cost: Sequence[float] = (0.0, 5.0),
+    holding_cost: float = 1.0,
+) -> MDP:
     """The state is the queue's length. It mixes slowly, and its costs are minimised.
 
     In a step, a job arrives with probability `arrival` (and is lost if the queue is full), or one leaves
@@ -24,4 +31,6 @@ def queue(n_states: int = 15, *, arrival: float = 0.3, service: Sequence[float] 
     length, action, move = np.indices((n_states, len(rates), 3)).reshape(3, -1)
     probability = np.choose(move, [rates[action], np.maximum(1 - arrival - rates[action], 0), arrival])
     costs = checks.number("holding_cost", holding_cost) * length + fees[action]
-    return MDP.from_outcomes(length, action, np.clip(length + move - 1, 0, n_states - 1), probability, costs=costs, start=0)
+    return MDP.from_outcomes(
+        length, action, np.clip(length + move - 1, 0, n_states - 1), probability, costs=costs, start=0
+    )

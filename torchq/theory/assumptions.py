@@ -24,27 +24,41 @@ def check(limit: Limit) -> Findings:
     unvisited, landed = mdp.admissible & ~learned, (setting.learned @ setting.moves > 0)[:-1]
     untried = unvisited & landed[:, None] & ((setting.policy > 0) if agent.on_policy else True)
     if untried.any():
-        notes.append(f"(Q1) fails: exploration stops trying {mdp.pair_name(int(untried.argmax()))}, so the learner need not reach the target, and no covariance or rate applies.")
+        notes.append(
+            f"(Q1) fails: exploration stops trying {mdp.pair_name(int(untried.argmax()))}, so the learner need not reach the target, and no covariance or rate applies."
+        )
     elif unvisited.any():
-        notes.append(f"(Q1) fails: {unvisited.sum():,} of {mdp.n_pairs:,} pairs cannot be reached from the start. Errors and covariances cover the other {learned.sum():,}.")
+        notes.append(
+            f"(Q1) fails: {unvisited.sum():,} of {mdp.n_pairs:,} pairs cannot be reached from the start. Errors and covariances cover the other {learned.sum():,}."
+        )
 
     adaptive = setting.sampling == "trajectory" or agent.on_policy
-    ranks = landed * (not agent.on_policy) | learned.any(1) * (adaptive and isinstance(agent.exploration, EpsilonGreedy))
+    ranks = landed * (not agent.on_policy) | learned.any(1) * (
+        adaptive and isinstance(agent.exploration, EpsilonGreedy)
+    )
     top = np.sort(np.pad(limit.table[ranks], ((0, 0), (1, 0)), constant_values=-np.inf), 1)
     gaps, values = top[:, -1] - top[:, -2], limit.table[learned]
     tied = gaps <= TIE * np.ptp(values) + 1e-14 * np.abs(values).max()
     if tied.any():
         state = mdp.states[np.flatnonzero(ranks)[tied.argmax()]]
-        notes.append(f"(Q2) fails: actions tie for best in {tied.sum():,} of the states, such as state {state}. The error is not Gaussian there, so no covariance or rate applies.")
+        notes.append(
+            f"(Q2) fails: actions tie for best in {tied.sum():,} of the states, such as state {state}. The error is not Gaussian there, so no covariance or rate applies."
+        )
 
     label = chains.closed_classes(setting.target_chain)
     if (classes := len(np.unique(label[label >= 0]))) > 1:
-        notes.append(f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, and a relative rule's variance is not bounded as gamma nears 1.")
+        notes.append(
+            f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, and a relative rule's variance is not bounded as gamma nears 1."
+        )
 
     moving = isinstance(agent.exploration, Softmax) and (agent.on_policy or (adaptive and not agent.layout.tabular))
     if moving:
-        notes.append("Softmax exploration moves with the estimate, which the linearisation leaves out, so no covariance or rate is given.")
+        notes.append(
+            "Softmax exploration moves with the estimate, which the linearisation leaves out, so no covariance or rate is given."
+        )
     if not agent.linearised:
         notes.append(f"The theory gives the target of {type(agent).__name__}, but no covariance or rate.")
     holds = {"Q1": not unvisited.any(), "Q2": not tied.any(), "Q3": classes == 1}
-    return Findings(holds, notes, agent.linearised and not (untried.any() or tied.any() or moving), float(gaps.min(initial=np.inf)))
+    return Findings(
+        holds, notes, agent.linearised and not (untried.any() or tied.any() or moving), float(gaps.min(initial=np.inf))
+    )

@@ -16,8 +16,13 @@ class SampleSizes(NamedTuple):
 
 
 def sample_sizes(variance: float, epsilon: float, delta: float) -> SampleSizes:
-    base, delta = variance / checks.number("epsilon", epsilon, 0, above=True) ** 2, checks.number("delta", delta, 0, 1, above=True)
-    return SampleSizes(2 * base * math.log(2 / delta), base / delta, base * statistics.NormalDist().inv_cdf(delta / 2) ** 2)
+    base, delta = (
+        variance / checks.number("epsilon", epsilon, 0, above=True) ** 2,
+        checks.number("delta", delta, 0, 1, above=True),
+    )
+    return SampleSizes(
+        2 * base * math.log(2 / delta), base / delta, base * statistics.NormalDist().inv_cdf(delta / 2) ** 2
+    )
 
 
 def double_q_step(epsilon: float, gamma: float) -> float:
@@ -25,7 +30,9 @@ def double_q_step(epsilon: float, gamma: float) -> float:
     return checks.number("epsilon", epsilon, 0, above=True) ** 2 * (1 - checks.discount(gamma)) ** 6
 
 
-def double_q_samples(epsilon: float, delta: float, gamma: float, pairs: int, covering_time: float | None = None) -> float:
+def double_q_samples(
+    epsilon: float, delta: float, gamma: float, pairs: int, covering_time: float | None = None
+) -> float:
     """The order of their sample complexity, for rewards in [0, 1]. Its constant is unknown, so compare values only with each other.
 
     Synchronous: ln(pairs / delta) / ((1 - gamma)^7 epsilon^2) sweeps. On a trajectory that visits every

@@ -23,14 +23,21 @@ def mean_errors(limit: Limit, start: Floats, times: Floats, gain: Callable[[floa
 
     def ahead(error: Floats) -> Floats:
         table = scores(error)
-        following = (agent.exploring_policy(table) * np.where(mdp.admissible, table, 0)).sum(1) if agent.on_policy else table.max(1)
+        following = (
+            (agent.exploring_policy(table) * np.where(mdp.admissible, table, 0)).sum(1)
+            if agent.on_policy
+            else table.max(1)
+        )
         return np.append(np.where(mdp.active, following, 0), error[-1])
 
     at_limit = ahead(np.zeros(len(psi)))
 
     def velocity(time: float, weights: Floats) -> Floats:
         error = psi @ weights
-        return gain(time) @ (weighted @ (agent.gamma * (setting.moves @ (ahead(error) - at_limit)) - agent.delta * setting.mu @ error - error))
+        return gain(time) @ (
+            weighted
+            @ (agent.gamma * (setting.moves @ (ahead(error) - at_limit)) - agent.delta * setting.mu @ error - error)
+        )
 
     def jacobian(time: float, weights: Floats) -> Floats:
         return gain(time) @ setting.following(scores(psi @ weights), keep_rates=True).equations()[0]
@@ -38,7 +45,16 @@ def mean_errors(limit: Limit, start: Floats, times: Floats, gain: Callable[[floa
     first = np.linalg.lstsq(psi[setting.learned], (start - limit.cells)[setting.learned])[0]
     if not times.max() or not first.any():
         return np.tile(psi @ first, (len(times), 1))
-    path = scipy.integrate.solve_ivp(velocity, (0, times.max()), first, "LSODA", dense_output=True, jac=jacobian, rtol=1e-7, atol=1e-10 * np.abs(first).max())
+    path = scipy.integrate.solve_ivp(
+        velocity,
+        (0, times.max()),
+        first,
+        "LSODA",
+        dense_output=True,
+        jac=jacobian,
+        rtol=1e-7,
+        atol=1e-10 * np.abs(first).max(),
+    )
     if not path.success:
         raise ConvergenceError(f"the mean ODE could not be followed: {path.message}")
     return (psi @ path.sol(times)).T

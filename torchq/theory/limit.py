@@ -45,7 +45,9 @@ class Setting:
         if self.sampling == "sync":
             return self.learned * 1.0
         if (states := int(chains.tour(self.mdp, self.exploring).visited.sum())) > MAX_WEIGHTS:
-            raise TooLargeError(f"the stationary law is found for at most {MAX_WEIGHTS:,} states; this model has {states:,}")
+            raise TooLargeError(
+                f"the stationary law is found for at most {MAX_WEIGHTS:,} states; this model has {states:,}"
+            )
         return chains.visit_rates(self.mdp, self.exploring)
 
     @cached_property
@@ -80,7 +82,11 @@ class Setting:
         They are the agent's own where those are. Without a baseline the end state stays at 0, so it is left out.
         """
         layout, moving = self.agent.layout, np.append(self.learned[:-1], self.learned[-1] and self.agent.delta > 0)
-        memory.require(100 * len(moving) * min(layout.size, moving.sum()), "the theory of this learner", "use fewer pairs or features")
+        memory.require(
+            100 * len(moving) * min(layout.size, moving.sum()),
+            "the theory of this learner",
+            "use fewer pairs or features",
+        )
         if layout.tabular:
             return (np.arange(len(moving))[:, None] == np.flatnonzero(moving)) * 1.0
         if layout.size > MAX_WEIGHTS:
@@ -89,7 +95,11 @@ class Setting:
         whitened = own @ layout.whitener().numpy()[: own.shape[1]]
         _, sizes, directions = np.linalg.svd(whitened[moving], full_matrices=False)
         independent = sizes > 1e-7 * sizes[0]
-        return own if independent.sum() == own.shape[1] and np.linalg.cond(own[moving]) < 1e4 else whitened @ directions[independent].T
+        return (
+            own
+            if independent.sum() == own.shape[1] and np.linalg.cond(own[moving]) < 1e4
+            else whitened @ directions[independent].T
+        )
 
     @cached_property
     def embedding(self) -> Floats:
@@ -117,7 +127,9 @@ class Setting:
         policy = exploring if self.agent.on_policy else self.mdp.policy_table(scores.argmax(1))
         other = Setting(self.agent, self.mdp, self.sampling, policy, exploring)
         if keep_rates or np.array_equal(exploring, self.exploring):
-            vars(other).update({name: value for name, value in vars(self).items() if name not in ("policy", "choices", "target_chain")})
+            vars(other).update(
+                {name: value for name, value in vars(self).items() if name not in ("policy", "choices", "target_chain")}
+            )
         return other
 
 
@@ -175,4 +187,6 @@ def _galerkin_root(setting: Setting) -> Limit:
         if attempt and np.abs(change).max() <= 1e-10 * np.abs(values).max():
             return Limit(setting, table, float(values[-1]))
         setting = setting.following(table)
-    raise ConvergenceError("no root of the Galerkin equation (42) was found: the greedy policy keeps changing, so the learner may not settle either")
+    raise ConvergenceError(
+        "no root of the Galerkin equation (42) was found: the greedy policy keeps changing, so the learner may not settle either"
+    )

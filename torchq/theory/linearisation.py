@@ -50,7 +50,9 @@ class Linearisation:
     def covariance(self, scale: float, averaged: bool) -> Floats:
         """The limit of n^exponent * Cov(iterate), or of n * Cov(mean of the iterates). It must be finite."""
         if self.exponent < 1:
-            return self._with_step_one_over_n(self._newton, False) if averaged else scale * self.recursion.solve(1.0, 0.0)
+            return (
+                self._with_step_one_over_n(self._newton, False) if averaged else scale * self.recursion.solve(1.0, 0.0)
+            )
         if averaged or self.noise[-1, -1] > 0:
             return self._with_step_one_over_n(scale * self.gain, averaged)
         return self.recursion.solve(scale, 0.5)

@@ -27,6 +27,8 @@ def modes(recursion: Lyapunov, gain: float) -> Modes:
     values, vectors = values[order].astype(complex), vectors[:, order].astype(complex)
     noise, passes = vectors.conj().T @ recursion.noise @ vectors, -gain * values.real > 0.5
     finite = np.outer(passes, passes)
-    covariance = np.where(finite, gain**2 * noise / np.where(finite, -1 - gain * np.add.outer(values.conj(), values), 1), np.inf)
+    covariance = np.where(
+        finite, gain**2 * noise / np.where(finite, -1 - gain * np.add.outer(values.conj(), values), 1), np.inf
+    )
     arrays = values, vectors, noise, covariance, -1 / values.real, noise.diagonal().real / values.real**2
     return Modes(*map(torch.tensor, arrays), int(np.abs(vectors.sum(0)).argmax()))  # type: ignore[call-arg]

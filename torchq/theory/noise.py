@@ -28,8 +28,14 @@ def noise(limit: Limit) -> Noise:
         level = agent.delta * setting.mu @ values
     ahead = setting.choices @ values
     td = outcomes.reward + agent.gamma * ahead[outcomes.landing] - level - values[outcomes.pair]
-    mean_td, surprise = outcomes.mean(td), agent.gamma * (values[:-1] - ahead[:-1].repeat(mdp.n_actions)) * agent.plans_actions
-    action_variance, moves = setting.choices @ np.append(surprise**2, 0.0), setting.moves[:-1]  # SARSA samples the next action too
+    mean_td, surprise = (
+        outcomes.mean(td),
+        agent.gamma * (values[:-1] - ahead[:-1].repeat(mdp.n_actions)) * agent.plans_actions,
+    )
+    action_variance, moves = (
+        setting.choices @ np.append(surprise**2, 0.0),
+        setting.moves[:-1],
+    )  # SARSA samples the next action too
     square_td = outcomes.mean(td**2) + moves @ action_variance
 
     if setting.sampling == "sync":
@@ -41,7 +47,9 @@ def noise(limit: Limit) -> Noise:
     pushes = agent.delta * (limit.cells - setting.mu @ limit.cells) / setting.rates.sum() * (agent.mu is None)
     push = pushes[outcomes.pair] + pushes[-1] * (outcomes.landing == mdp.n_states)
     mixed = psi.T @ (rates * outcomes.mean(td * push))
-    one_step = np.block([[(psi.T * (rates * square_td)) @ psi, mixed[:, None]], [mixed, rates @ outcomes.mean(push**2)]])
+    one_step = np.block(
+        [[(psi.T * (rates * square_td)) @ psi, mixed[:, None]], [mixed, rates @ outcomes.mean(push**2)]]
+    )
     if agent.layout.tabular and not pushes.any():  # a martingale difference
         return Noise(one_step, one_step)
 
@@ -50,11 +58,15 @@ def noise(limit: Limit) -> Noise:
     means, states = np.column_stack([psi * mean_td[:, None], outcomes.mean(push)]), np.flatnonzero(visited[:-1])
     explore, law = chains.selection(setting.exploring), rates.reshape(mdp.shape).sum(1)[states]
     future = np.zeros((mdp.n_states + 1, means.shape[1]))
-    future[states] = np.linalg.solve(np.eye(len(states)) - chains.exploring_chain(mdp, setting.exploring) + law, explore[states] @ means)
+    future[states] = np.linalg.solve(
+        np.eye(len(states)) - chains.exploring_chain(mdp, setting.exploring) + law, explore[states] @ means
+    )
     future = (1 - restart[:, None]) * future + np.outer(restart, mdp.initial @ future[:-1])
 
     def weighted(by: Floats) -> Floats:
-        return scipy.sparse.csr_array((outcomes.probability * by, (outcomes.pair, outcomes.landing)), moves.shape) @ future
+        return (
+            scipy.sparse.csr_array((outcomes.probability * by, (outcomes.pair, outcomes.landing)), moves.shape) @ future
+        )
 
     after_action = (1 - restart[:-1, None]) * (explore @ (surprise[:, None] * (means + moves @ future)))
     cross = np.vstack([(psi.T * rates) @ (weighted(td) + moves[:, :-1] @ after_action), rates @ weighted(push)])

@@ -84,7 +84,11 @@ class Prediction:
         error, charged = self._limit.table[learned] - q[learned], agent.delta * self._setting.mu @ self._limit.cells
         if agent.layout.tabular or (agent.gamma == 1 and not self.mdp.episodic):
             return float(np.ptp(error) / 2) * (not agent.layout.tabular)
-        return float(np.abs(error + (-self._limit.end if self._setting.learned[-1] else (charged - level) / (1 - agent.gamma))).max())
+        return float(
+            np.abs(
+                error + (-self._limit.end if self._setting.learned[-1] else (charged - level) / (1 - agent.gamma))
+            ).max()
+        )
 
     # The linear recursion.
 
@@ -120,11 +124,22 @@ class Prediction:
             return None
         if not self.stable or not self._exponent:
             return 0.0
-        return min(1.0, 2 * self.gain * self._slowest) if self._exponent == 1 else 1.0 if self.agent.averaging else self._exponent
+        return (
+            min(1.0, 2 * self.gain * self._slowest)
+            if self._exponent == 1
+            else 1.0
+            if self.agent.averaging
+            else self._exponent
+        )
+
+    @property
+    def modes_apply(self) -> bool:
+        """Whether the step is g/n and the linearisation holds, so that the eigenvalue test means something."""
+        return self._applies and self._exponent == 1
 
     @cached_property
     def modes(self) -> Modes | None:
-        return modes(self._mean.recursion, self.gain) if self._applies and self._exponent == 1 else None
+        return modes(self._mean.recursion, self.gain) if self.modes_apply else None
 
     # Covariances.
 
@@ -132,7 +147,11 @@ class Prediction:
     def scaled_covariance(self) -> torch.Tensor | None:
         """The limit of steps ** rate * Cov(error). For a constant step it is the error floor, to first order in the step."""
         averaged = bool(self.agent.averaging)
-        if not (self._applies and self.stable) or (self._exponent == 1 and not self.passes_eigenvalue_test) or (averaged and not self._exponent):
+        if (
+            not (self._applies and self.stable)
+            or (self._exponent == 1 and not self.passes_eigenvalue_test)
+            or (averaged and not self._exponent)
+        ):
             return None
         return self._on_pairs(sum(system.covariance(self.gain, averaged) for system in self._reported))
 
@@ -150,12 +169,17 @@ class Prediction:
     def zero_sum_covariance(self) -> torch.Tensor | None:
         """That of the error less its mean. It can be finite where `covariance` is not (Proposition 5.4)."""
         full = self.covariance
-        if full is None and self._applies and self._exponent == 1 and self.agent.layout.tabular and not self.agent.averaging:
+        if full is None and self.modes_apply and self.agent.layout.tabular and not self.agent.averaging:
             drift = self._mean.recursion.drift
-            moved = Lyapunov(drift - (1 + 1 / self.gain) / len(drift), self._mean.recursion.noise)  # moves only the constant's eigenvalue
+            moved = Lyapunov(
+                drift - (1 + 1 / self.gain) / len(drift), self._mean.recursion.noise
+            )  # moves only the constant's eigenvalue
             slowest = min([moved.slowest] + [system.recursion.slowest for system in self._reported[1:]])
             if np.ptp(drift.sum(1)) < 1e-12 and self.gain * slowest > 0.5 + TEST_MARGIN:
-                full = self._on_pairs(moved.solve(self.gain, 0.5) + sum(system.covariance(self.gain, False) for system in self._reported[1:]))
+                full = self._on_pairs(
+                    moved.solve(self.gain, 0.5)
+                    + sum(system.covariance(self.gain, False) for system in self._reported[1:])
+                )
         return None if full is None else full - full.mean(0) - full.mean(1, keepdim=True) + full.mean()
 
     @cached_property
@@ -166,14 +190,23 @@ class Prediction:
     @cached_property
     def best_gain(self) -> float | None:
         """The g in the step g/n that makes the trace least."""
-        if not (self._applies and self.stable and self._exponent == 1):
+        if not (self.modes_apply and self.stable):
             return None
 
         def trace(excess: float) -> float:
-            return float(self._on_pairs(sum(system.covariance(least * (1 + math.exp(excess)), False) for system in self._reported)).trace())
+            return float(
+                self._on_pairs(
+                    sum(system.covariance(least * (1 + math.exp(excess)), False) for system in self._reported)
+                ).trace()
+            )
 
         least = 0.5 / self._slowest
-        return least * (1 + math.exp(scipy.optimize.minimize_scalar(trace, bounds=(-9, 5), method="bounded", options={"xatol": 1e-3}).x))
+        return least * (
+            1
+            + math.exp(
+                scipy.optimize.minimize_scalar(trace, bounds=(-9, 5), method="bounded", options={"xatol": 1e-3}).x
+            )
+        )
 
     # Numbers to set beside a run.
 
@@ -183,7 +216,11 @@ class Prediction:
             return None
         shrink = checks.number("steps", steps, 0, above=True) ** -(self.rate or 0)
         sup, span = self._gaussian_norms
-        return {"sup": sup * shrink**0.5, "span": span * shrink**0.5, "mse": float(self.scaled_covariance.trace()) * shrink}
+        return {
+            "sup": sup * shrink**0.5,
+            "span": span * shrink**0.5,
+            "mse": float(self.scaled_covariance.trace()) * shrink,
+        }
 
     def samples_needed(self, epsilon: float, delta: float, *, every_pair: bool = False) -> bounds.SampleSizes | None:
         """Asymptotic estimates of the steps for the noisiest pair to be within epsilon, but for a chance delta; or for all pairs at once."""
@@ -205,14 +242,25 @@ class Prediction:
         agent, schedule = self.agent, getattr(self.agent.tuning, self.sampling)
         if agent.preconditioner == "newton" or agent.averaging or not agent.linearised:
             return None
-        visits, fixed = self._setting.rates @ self._setting.features / agent.tables, preconditioner(self._setting, self._slope, 0.0)
+        visits, fixed = (
+            self._setting.rates @ self._setting.features / agent.tables,
+            preconditioner(self._setting, self._slope, 0.0),
+        )
 
         def gain(log_time: float) -> Floats:
-            n = torch.tensor(math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + 1)
+            n = torch.tensor(
+                math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + 1
+            )
             return math.exp(log_time) * np.asarray(schedule.size(n)) * fixed
 
-        errors = flow.mean_errors(self._limit, self._start(None), np.log1p(checks.reals("steps", steps).ravel()), gain)[:, :-1][:, self.pairs.flatten().numpy()]
-        return {"sup": torch.tensor(np.abs(errors).max(1)), "span": torch.tensor(np.ptp(errors, 1)), "mse": torch.tensor(np.square(errors).sum(1))}
+        errors = flow.mean_errors(self._limit, self._start(None), np.log1p(checks.reals("steps", steps).ravel()), gain)[
+            :, :-1
+        ][:, self.pairs.flatten().numpy()]
+        return {
+            "sup": torch.tensor(np.abs(errors).max(1)),
+            "span": torch.tensor(np.ptp(errors, 1)),
+            "mse": torch.tensor(np.square(errors).sum(1)),
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -220,9 +268,13 @@ class Prediction:
         if self._law is None:
             notes.append("The step size is not one of tq.steps, so no covariance or rate is given.")
         if (self._applies or not self.agent.layout.tabular) and not self.stable:
-            notes.append("The mean update has an eigenvalue with a positive real part: the learner moves away from its target, whatever the step size.")
-        elif self._applies and self._exponent == 1 and not self.passes_eigenvalue_test:
-            notes.append(f"The eigenvalue test fails: steps * MSE grows without bound, and the MSE falls like steps^-{self.rate:.3g}. It passes for gains above {0.5 / self._slowest:.4g}.")
+            notes.append(
+                "The mean update has an eigenvalue with a positive real part: the learner moves away from its target, whatever the step size."
+            )
+        elif self.modes_apply and not self.passes_eigenvalue_test:
+            notes.append(
+                f"The eigenvalue test fails: steps * MSE grows without bound, and the MSE falls like steps^-{self.rate:.3g}. It passes for gains above {0.5 / self._slowest:.4g}."
+            )
         return notes
 
     @cached_property
@@ -235,7 +287,9 @@ class Prediction:
         long_run, one_step = noise(self._limit)
         systems = [Linearisation(self._setting, self._slope, long_run, self._exponent)]
         if self.agent.tables == 2:
-            systems.append(Linearisation(self._setting, self._setting.equations(bootstrap=-1)[0], one_step, self._exponent))
+            systems.append(
+                Linearisation(self._setting, self._setting.equations(bootstrap=-1)[0], one_step, self._exponent)
+            )
         return systems
 
     @property
@@ -254,13 +308,22 @@ class Prediction:
     def _gaussian_norms(self) -> tuple[float, float]:
         assert self.scaled_covariance is not None
         variances, axes = np.linalg.eigh(self.scaled_covariance.numpy())
-        draws = np.random.default_rng(0).standard_normal((max(500, 400_000 // len(axes)), len(axes))) @ (axes * np.sqrt(variances.clip(0))).T
+        draws = (
+            np.random.default_rng(0).standard_normal((max(500, 400_000 // len(axes)), len(axes)))
+            @ (axes * np.sqrt(variances.clip(0))).T
+        )
         return float(np.abs(draws).max(1).mean()), float(np.ptp(draws, 1).mean())
 
     def _on_pairs(self, covariance: Any) -> torch.Tensor:
         psi = self._setting.features[:-1][self._setting.learned[:-1]]
-        return torch.tensor(covariance[: len(psi), : len(psi)] if self.agent.layout.tabular else psi @ covariance @ psi.T)
+        return torch.tensor(
+            covariance[: len(psi), : len(psi)] if self.agent.layout.tabular else psi @ covariance @ psi.T
+        )
 
     def _start(self, table: Any) -> Floats:
         given = self.agent.initial_mean() if table is None else checks.array("start", table, self.mdp.shape)
-        return np.append(self.mdp.sign * checks.reals("start", np.where(self.mdp.admissible, given, 0)) - self._limit.offsets().mean(), 0.0)
+        return np.append(
+            self.mdp.sign * checks.reals("start", np.where(self.mdp.admissible, given, 0))
+            - self._limit.offsets().mean(),
+            0.0,
+        )

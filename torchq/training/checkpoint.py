@@ -35,8 +35,15 @@ def save(agent: Agent, path: str | os.PathLike[str], attachment: Any = None) -> 
     settings = agent.settings()
     if callable(settings["features"]) and not isinstance(settings["features"], Basis):  # code is never stored
         settings["features"] = agent.layout.sample if agent.space.finite else "callable"
-    described = _encode({"algorithm": _name(type(agent)), "space": agent.space.description(), "settings": settings}, tensors)
-    metadata = {"format": FORMAT, "version": str(VERSION), "agent": json.dumps(described, default=str), "attachment": json.dumps(attachment)}
+    described = _encode(
+        {"algorithm": _name(type(agent)), "space": agent.space.description(), "settings": settings}, tensors
+    )
+    metadata = {
+        "format": FORMAT,
+        "version": str(VERSION),
+        "agent": json.dumps(described, default=str),
+        "attachment": json.dumps(attachment),
+    }
     with replacing(path, safetensors.SafetensorError) as temporary:
         safetensors.torch.save_file(tensors, temporary, metadata)
 
@@ -60,20 +67,32 @@ def load_with_attachment(path: str | os.PathLike[str], features: Any = None) -> 
         if metadata.get("format") != FORMAT:
             raise InputError("it was not written by torchq")
         if int(metadata["version"]) > VERSION:
-            raise InputError(f"it has format version {metadata['version']}, and this torchq reads up to {VERSION}; upgrade torchq")
-        return _rebuild(_decode(json.loads(metadata["agent"]), tensors), tensors, features), json.loads(metadata["attachment"])
+            raise InputError(
+                f"it has format version {metadata['version']}, and this torchq reads up to {VERSION}; upgrade torchq"
+            )
+        return _rebuild(_decode(json.loads(metadata["agent"]), tensors), tensors, features), json.loads(
+            metadata["attachment"]
+        )
     except InputError as error:
         raise type(error)(f"cannot load {path}: {error}") from None
     except (safetensors.SafetensorError, OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"cannot load {path}: it is cut off, damaged or no checkpoint ({' '.join(str(error).split())[:200]})") from None
+        raise InputError(
+            f"cannot load {path}: it is cut off, damaged or no checkpoint ({' '.join(str(error).split())[:200]})"
+        ) from None
 
 
 def merged(agents: list[Agent]) -> Agent:
     """One agent with all the runs of agents that differ only in which runs they hold, given in order."""
     first, states = agents[0], [agent.state_dict() for agent in agents]
     whole = type(first)(first.space, **first.settings() | {"runs": sum(agent.runs for agent in agents)})
-    shared = {name: tensor for name, tensor in states[0].items() if name in ("stream", "allowed") or tensor.shape == whole.state_dict()[name].shape}
-    whole.load_state_dict({name: shared[name] if name in shared else torch.cat([state[name] for state in states]) for name in states[0]})
+    shared = {
+        name: tensor
+        for name, tensor in states[0].items()
+        if name in ("stream", "allowed") or tensor.shape == whole.state_dict()[name].shape
+    }
+    whole.load_state_dict(
+        {name: shared[name] if name in shared else torch.cat([state[name] for state in states]) for name in states[0]}
+    )
     whole.allowed &= torch.stack([agent.allowed for agent in agents]).all(0)
     return whole
 
@@ -82,12 +101,20 @@ def _rebuild(described: dict[str, Any], tensors: dict[str, torch.Tensor], featur
     settings = described["settings"]
     if isinstance(settings["features"], str):
         if features is None:
-            raise InputError("its features were a callable, which is not stored; pass it again with tq.load(path, features=...)")
+            raise InputError(
+                "its features were a callable, which is not stored; pass it again with tq.load(path, features=...)"
+            )
         settings["features"] = features
     state = {name.removeprefix("state."): tensor for name, tensor in tensors.items() if name.startswith("state.")}
-    agent = _known(described["algorithm"], Agent)(Space(**described["space"]), **settings).to(state["values_weights"].dtype)
+    agent = _known(described["algorithm"], Agent)(Space(**described["space"]), **settings).to(
+        state["values_weights"].dtype
+    )
     agent.load_state_dict(state)
-    for name, limit in ("steps_taken", 2**47), ("gain_visits", 2**47), ("plan", agent.space.n_actions):  # compiled loops index with these
+    for name, limit in (
+        ("steps_taken", 2**47),
+        ("gain_visits", 2**47),
+        ("plan", agent.space.n_actions),
+    ):  # compiled loops index with these
         if name in state and state[name].numel():
             checks.whole(name, state[name].min(), -(name == "plan"))
             checks.whole(name, state[name].max(), -1, limit - 1)
@@ -97,7 +124,11 @@ def _rebuild(described: dict[str, Any], tensors: dict[str, torch.Tensor], featur
 def _name(kind: type) -> str:
     """Our own classes go by family and name, so that moving one breaks no file."""
     family = next(base.__name__ for base in (Agent, *SETTING_TYPES) if issubclass(kind, base))
-    return f"{family}:{kind.__name__}" if kind.__module__.startswith("torchq.") else f"{family}:{kind.__module__}.{kind.__qualname__}"
+    return (
+        f"{family}:{kind.__name__}"
+        if kind.__module__.startswith("torchq.")
+        else f"{family}:{kind.__module__}.{kind.__qualname__}"
+    )
 
 
 def _known(name: str, *families: type) -> Any:
@@ -106,7 +137,12 @@ def _known(name: str, *families: type) -> Any:
         for child in kind.__subclasses__():
             yield from descendants(child)
 
-    kinds = {_name(kind): kind for family in (*families, *catalog.ALGORITHMS.values()) for kind in descendants(family) if issubclass(kind, families)}
+    kinds = {
+        _name(kind): kind
+        for family in (*families, *catalog.ALGORITHMS.values())
+        for kind in descendants(family)
+        if issubclass(kind, families)
+    }
     if name not in kinds:
         raise InputError(f"it uses the class {name.split(':')[-1]}, which is not defined; import or define it first")
     return kinds[name]

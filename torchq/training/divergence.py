@@ -18,24 +18,36 @@ class Watch:
     def __init__(self, agent: Agent, largest_reward: float, mdp: MDP | None = None) -> None:
         self.agent, self.mdp, self.largest_reward = agent, mdp, largest_reward
         self.initial = float(initial_values(agent.space, agent.options["init"]).abs().max())
-        self.unused = int(agent.layout.width - agent.layout.size - 1) if agent.layout.tabular else 0  # weights that hold -inf
+        self.unused = (
+            int(agent.layout.width - agent.layout.size - 1) if agent.layout.tabular else 0
+        )  # weights that hold -inf
 
     def check(self) -> None:
         agent = self.agent
         bound = MARGIN * (self.largest_reward / max(1 - agent.gamma, 1e-9) + self.initial)
         weights = agent.parts().values.weights
         if not agent.layout.tabular:
-            weights = weights @ agent.layout.part(weights).features.T if agent.space.finite else weights * agent.layout.longest**0.5 / MARGIN
+            weights = (
+                weights @ agent.layout.part(weights).features.T
+                if agent.space.finite
+                else weights * agent.layout.longest**0.5 / MARGIN
+            )
         xp: Any = np if weights.is_cpu else torch  # torch's own threads would spin while the fused loop runs
         values = weights.numpy() if weights.is_cpu else weights
         if not values.max() <= bound or xp.count_nonzero(values < -bound) > self.unused * len(values):
             sizes = weights.nan_to_num(torch.inf, torch.inf, 0).abs().amax(1)
-            raise DivergenceError(f"the run diverged by step {agent.steps:,}: its values passed {bound:.1e}. {self._cause(int(sizes.argmax()) // agent.tables)}")
+            raise DivergenceError(
+                f"the run diverged by step {agent.steps:,}: its values passed {bound:.1e}. {self._cause(int(sizes.argmax()) // agent.tables)}"
+            )
 
     def _cause(self, run: int) -> str:
         agent, first = self.agent, float(self.agent.schedule.size(1.0))
         if agent.preconditioner in ("pair", "none") and first * agent.layout.longest > 1 + 1e-9:
-            advice = "g/(n + g)" if agent.layout.tabular else f"a step below {1 / agent.layout.longest:.3g}, or the default matrix gain"
+            advice = (
+                "g/(n + g)"
+                if agent.layout.tabular
+                else f"a step below {1 / agent.layout.longest:.3g}, or the default matrix gain"
+            )
             return f"The likely cause is the step size, which starts at {first:.3g} and overshoots; use {advice}"
         if not agent.layout.tabular:
             return (
@@ -55,4 +67,8 @@ class Watch:
             growth = np.linalg.eigvals(setting.equations()[0]).real.max()
         except TorchqError:
             return ""
-        return " (the mean update has an eigenvalue with a positive real part, so no step size helps)" if growth > 0 else ""
+        return (
+            " (the mean update has an eigenvalue with a positive real part, so no step size helps)"
+            if growth > 0
+            else ""
+        )

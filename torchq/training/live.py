@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,24 +32,40 @@ class Environment:
             self.reader = Reader(probe.envs.single_observation_space, probe.envs.single_action_space)
             self.space = self.reader.space(probe.wander)
 
-    def returns(self, agent: Agent, episodes: int = 100, *, runs: int | None = None, max_steps: int = 1000, seed: int = 0) -> torch.Tensor:
-        """[runs, episodes]: the undiscounted returns of the first runs' greedy policies. An episode is cut at `max_steps`."""
+    def returns(
+        self,
+        agent: Agent,
+        episodes: int = 100,
+        *,
+        runs: int | None = None,
+        max_steps: int = 1000,
+        budget: float = math.inf,
+        seed: int = 0,
+    ) -> torch.Tensor:
+        """[runs, episodes]: the undiscounted returns of the first runs' greedy policies. An episode is cut at `max_steps`.
+
+        No further episode starts once `budget` steps have been played.
+        """
         count = self.source.num_envs if self.vectorised else checks.whole("runs", runs or agent.runs, high=agent.runs)
         totals, weights = np.zeros((count, checks.whole("episodes", episodes))), agent.reported_weights()[:count]
         table = agent.layout.values_of(weights, agent.parts().values).cpu().numpy() if agent.space.finite else None
         with contextlib.closing(Episodes(self, count)) as game:
             for episode in range(totals.shape[1]):
+                if budget <= 0:
+                    return torch.from_numpy(totals[:, :episode])
                 game.reset(branch(run_keys(checks.seed(seed), 0, count), -episode - 2**32))
                 playing = np.ones(count, bool)
                 for _ in range(checks.whole("max_steps", max_steps)):
                     if table is None:
-                        features = agent.layout.of_observations(torch.tensor(game.state, device=agent.device)).to(weights)
+                        features = agent.layout.of_observations(torch.tensor(game.state, device=agent.device)).to(
+                            weights
+                        )
                         scores = (features * weights[:, None, : agent.layout.size]).sum(-1).cpu().numpy()
                     else:
                         scores = table[np.arange(count), game.state]
                     step = game.step((scores if game.mask is None else np.where(game.mask, scores, -np.inf)).argmax(1))
                     totals[playing, episode] += step.reward[playing]
-                    playing &= ~(step.terminated | step.truncated)
+                    playing, budget = playing & ~(step.terminated | step.truncated), budget - 1
                     if not playing.any():
                         break
         return torch.from_numpy(totals)
@@ -59,7 +76,9 @@ class Environment:
         if isinstance(self.source, str):
             return make(self.source, self.options)
         if not (hasattr(self.source, "step") or callable(self.source)):
-            raise InputError(f"an Environment is made from an id, an environment or a function; got {type(self.source).__name__}")
+            raise InputError(
+                f"an Environment is made from an id, an environment or a function; got {type(self.source).__name__}"
+            )
         return self.source(**self.options) if callable(self.source) else copy.deepcopy(self.source)
 
 
@@ -80,14 +99,20 @@ class Episodes:
 
         self.environment = environment
         copies = [environment.make] * checks.whole("runs, on a live environment,", count or 1, high=MAX_COPIES)
-        self.envs = environment.source if environment.vectorised else SyncVectorEnv(copies, autoreset_mode=AutoresetMode.DISABLED)
+        self.envs = (
+            environment.source
+            if environment.vectorised
+            else SyncVectorEnv(copies, autoreset_mode=AutoresetMode.DISABLED)
+        )
         if count not in (None, self.envs.num_envs):
             raise InputError(f"the agent has {count} runs, but the vector environment has {self.envs.num_envs} copies")
         self.mode = AutoresetMode(self.envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)).name
 
     def reset(self, keys: torch.Tensor) -> None:
         seeds = (keys & (2**63 - 1)).tolist()
-        self.state, self.mask = self.environment.reader(*self.envs.reset(seed=seeds if hasattr(self.envs.unwrapped, "env_fns") else seeds[0]))
+        self.state, self.mask = self.environment.reader(
+            *self.envs.reset(seed=seeds if hasattr(self.envs.unwrapped, "env_fns") else seeds[0])
+        )
         self.resetting = np.zeros(len(seeds), bool)
 
     def step(self, action: NDArray[np.int64]) -> Step:
@@ -98,9 +123,13 @@ class Episodes:
         if self.mode == "NEXT_STEP":
             self.resetting = done
         elif done.any() and self.mode == "DISABLED":
-            self.state, self.mask = self._merged(done, read(*self.envs.reset(options={"reset_mask": done})), (state, mask))
+            self.state, self.mask = self._merged(
+                done, read(*self.envs.reset(options={"reset_mask": done})), (state, mask)
+            )
         elif done.any():
-            state, mask = self._merged(done, read(self._batched(infos["final_obs"], done), infos["final_info"]), (state, mask))
+            state, mask = self._merged(
+                done, read(self._batched(infos["final_obs"], done), infos["final_info"]), (state, mask)
+            )
         if self.mask is not None:  # the action of a step that only resets is ignored
             self.mask = self.mask | self.resetting[:, None]
         return Step(reward, state, mask, terminated, truncated, real)
@@ -122,13 +151,22 @@ class Episodes:
         from gymnasium.vector.utils import concatenate, create_empty_array
 
         space = self.envs.single_observation_space
-        return concatenate(space, list(finals[np.where(done, np.arange(len(done)), done.argmax())]), create_empty_array(space, len(done)))
+        return concatenate(
+            space,
+            list(finals[np.where(done, np.arange(len(done)), done.argmax())]),
+            create_empty_array(space, len(done)),
+        )
 
     @staticmethod
     def _merged(where: NDArray[np.bool_], chosen: Any, others: Any) -> list[Any]:
         """(state, mask), from `chosen` in the marked copies. No mask means that all is allowed."""
         pairs = [(True if a is None else a, True if b is None else b) for a, b in zip(chosen, others, strict=True)]
-        return [None if a is True and b is True else np.where(where.reshape(-1, *[1] * (max(np.ndim(a), np.ndim(b)) - 1)), a, b) for a, b in pairs]
+        return [
+            None
+            if a is True and b is True
+            else np.where(where.reshape(-1, *[1] * (max(np.ndim(a), np.ndim(b)) - 1)), a, b)
+            for a, b in pairs
+        ]
 
 
 class Live(Source):
@@ -136,7 +174,9 @@ class Live(Source):
 
     def __init__(self, agent: Agent, loop_type: Any, environment: Environment) -> None:
         if agent.space.n_actions != environment.space.n_actions:
-            raise InputError(f"{type(agent).__name__} picks no actions, so it cannot play a live environment; call its update in a loop of your own")
+            raise InputError(
+                f"{type(agent).__name__} picks no actions, so it cannot play a live environment; call its update in a loop of your own"
+            )
         self.agent, self.loop_type, self.watch = agent, loop_type, Watch(agent, 0.0)
         self.game = Episodes(environment, agent.runs)
         self.game.reset(branch(agent.keys().cpu(), agent.steps))
@@ -153,7 +193,16 @@ class Live(Source):
             step = game.step(action)
             if step.next_mask is not None and not self.feed.masked:
                 self.feed = Feed(self.agent, True, self.loop_type)
-            self.feed.update(state, action, step.reward, step.next_state, step.terminated, step.truncated, step.next_mask, real=step.real)
+            self.feed.update(
+                state,
+                action,
+                step.reward,
+                step.next_state,
+                step.terminated,
+                step.truncated,
+                step.next_mask,
+                real=step.real,
+            )
             self.watch.largest_reward = max(self.watch.largest_reward, np.abs(step.reward).max())
             self.running += step.reward * step.real
             if (done := step.terminated | step.truncated).any():

@@ -54,10 +54,15 @@ class History:
         return torch.tensor([point[measure][0] for point in self.points], dtype=torch.float64)
 
     def standard_error(self, measure: str) -> torch.Tensor:
-        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / math.sqrt(max(self.runs - 1, 1))
+        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / math.sqrt(
+            max(self.runs - 1, 1)
+        )
 
     def add(self, step: int, per_run: dict[str, NDArray[np.float64]]) -> None:
-        self.points.append({"step": step, "seconds": self.seconds} | {name: [float(values.mean()), float(values.std())] for name, values in per_run.items()})
+        self.points.append(
+            {"step": step, "seconds": self.seconds}
+            | {name: [float(values.mean()), float(values.std())] for name, values in per_run.items()}
+        )
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -67,13 +72,23 @@ class History:
     def merged(cls, parts: list["History"]) -> "History":
         """The history of all the parts' runs together. Their seconds add up."""
         runs = np.array([part.runs for part in parts])
-        whole = cls(int(runs.sum()), [], sum(part.seconds for part in parts), sum(part.updates for part in parts), parts[0].backend, parts[0].notes)
+        whole = cls(
+            int(runs.sum()),
+            [],
+            sum(part.seconds for part in parts),
+            sum(part.updates for part in parts),
+            parts[0].backend,
+            parts[0].notes,
+        )
         for points in zip(*(part.points for part in parts), strict=True):
             whole.points.append({"step": points[0]["step"], "seconds": sum(point["seconds"] for point in points)})
             for name in parts[0].measures:
                 means, spreads = np.array([point[name] for point in points]).T
                 mean = np.average(means, weights=runs)
-                whole.points[-1][name] = [float(mean), math.sqrt(np.average(spreads**2 + (means - mean) ** 2, weights=runs))]
+                whole.points[-1][name] = [
+                    float(mean),
+                    math.sqrt(np.average(spreads**2 + (means - mean) ** 2, weights=runs)),
+                ]
         return whole
 
 
@@ -117,13 +132,18 @@ class Gauge:
     def __call__(self) -> dict[str, NDArray[np.float64]]:
         agent, results = self.agent, np.empty((len(MEASURES), self.agent.runs))
         scores = agent.scores().flatten(1).cpu().numpy()
-        shifts = self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs), agent.q_offset().double().cpu().numpy() - self.level
+        shifts = (
+            self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs),
+            agent.q_offset().double().cpu().numpy() - self.level,
+        )
         _measure(scores, *shifts, self.table, self.q, self.learned, self.good, results)
         return {name: results[MEASURES.index(name)] for name in self.names}
 
 
 @jit
-def _measure(scores: Any, offsets: Any, q_offsets: Any, table: Any, q: Any, learned: Any, good: Any, results: Any) -> None:
+def _measure(
+    scores: Any, offsets: Any, q_offsets: Any, table: Any, q: Any, learned: Any, good: Any, results: Any
+) -> None:
     n_states, n_actions = table.shape
     for run in range(len(scores)):
         low, high, squares, q_error, optimal = np.inf, -np.inf, 0.0, 0.0, True

@@ -26,7 +26,9 @@ class Source:
     def __init__(self, agent: Agent, loop_type: Any, sampler: Any) -> None:
         dtype = agent.parts().values.weights.dtype
         self.agent, self.loop_type, self.loop = agent, loop_type, None
-        self.sampler = rebind(sampler, lambda _, tensor: tensor.to(agent.device, dtype if tensor.is_floating_point() else None))
+        self.sampler = rebind(
+            sampler, lambda _, tensor: tensor.to(agent.device, dtype if tensor.is_floating_point() else None)
+        )
 
     def ready(self) -> None:
         """Compiles, if that is still to do."""
@@ -54,7 +56,9 @@ class Simulation(Source):
             sampler: Any = sampling.sweep(mdp)
         else:
             self._place(agent, mdp)
-            sampler = sampling.walk(mdp, None if agent.plans_actions else agent.exploration.fixed_policy(agent.space), agent.position)
+            sampler = sampling.walk(
+                mdp, None if agent.plans_actions else agent.exploration.fixed_policy(agent.space), agent.position
+            )
         super().__init__(agent, loop_type, sampler)
         self.watch = Watch(agent, max(mdp.outcomes.reward.max(), -mdp.outcomes.reward.min()), mdp)
 
@@ -73,7 +77,20 @@ class Replaying(Source):
     def __init__(self, agent: Agent, loop_type: Any, log: Log) -> None:
         state, action, next_state, reward, terminated, *_ = log.usable
         action = action if agent.space.n_actions > 1 else 0 * action
-        columns = state, action, log.space.sign * reward, np.where(terminated, log.space.n_states, next_state), np.append(next_state[:-1] != state[1:], True), np.ones(len(state), bool)
-        sampler = Replay(*(torch.from_numpy(np.require(column, requirements="CW")) for column in columns), log.space.n_states, agent.steps + 1, 1, 0)  # type: ignore[call-arg]
+        columns = (
+            state,
+            action,
+            log.space.sign * reward,
+            np.where(terminated, log.space.n_states, next_state),
+            np.append(next_state[:-1] != state[1:], True),
+            np.ones(len(state), bool),
+        )
+        sampler = Replay(
+            *(torch.from_numpy(np.require(column, requirements="CW")) for column in columns),
+            log.space.n_states,
+            agent.steps + 1,
+            1,
+            0,
+        )  # type: ignore[call-arg]
         super().__init__(agent, loop_type, sampler)
         self.watch = Watch(agent, max(reward.max(), -reward.min()))

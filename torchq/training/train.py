@@ -50,11 +50,19 @@ def train(
     rows = len(source.usable.state) if isinstance(source, Log) else None
     until = agent.steps + checks.whole("steps", rows if steps is None else steps, 0, rows or 2**47 - agent.steps)
     history = History(agent.runs) if history is None else history
-    with contextlib.closing(_open(agent, source, sampling or agent.sampling, agent.seed if seed is None else seed, loop_for(agent, backend))) as opened:
+    with contextlib.closing(
+        _open(agent, source, sampling or agent.sampling, agent.seed if seed is None else seed, loop_for(agent, backend))
+    ) as opened:
         if record and isinstance(source, MDP):
             opened.gauge = Gauge.where_possible(agent, agent.problem(source), history)
         history.backend = opened.loop_type.name
-        _drive(agent, opened, recording_steps(agent.steps, until, agent.steps_per_sweep) if record else [until], history, progress)
+        _drive(
+            agent,
+            opened,
+            recording_steps(agent.steps, until, agent.steps_per_sweep) if record else [until],
+            history,
+            progress,
+        )
     return history
 
 
@@ -62,7 +70,9 @@ def _open(agent: Agent, source: Any, sampling: str, seed: int, loop_type: Any) -
     if not isinstance(source, MDP | Log | Environment):
         raise InputError(f"train takes an MDP, a Log or a tq.Environment; got {type(source).__name__}")
     if not isinstance(source, MDP) and sampling == "sync":
-        raise InputError("synchronous sampling needs a model; a log or a live environment gives one transition at a time")
+        raise InputError(
+            "synchronous sampling needs a model; a log or a live environment gives one transition at a time"
+        )
     if isinstance(source, MDP):
         source = agent.problem(source)
         agent.adopt(source)
@@ -73,8 +83,14 @@ def _open(agent: Agent, source: Any, sampling: str, seed: int, loop_type: Any) -
     return kind(agent, loop_type, source)
 
 
-def _drive(agent: Agent, source: Source, points: list[int], history: History, progress: Callable[[History], None] | None) -> None:
-    chunk = 1 if source.loop_type.name == "torch" or isinstance(source, Live) else max(1, int(1e7 / (agent.runs * source.updates_per_step * agent.parts().cost())))
+def _drive(
+    agent: Agent, source: Source, points: list[int], history: History, progress: Callable[[History], None] | None
+) -> None:
+    chunk = (
+        1
+        if source.loop_type.name == "torch" or isinstance(source, Live)
+        else max(1, int(1e7 / (agent.runs * source.updates_per_step * agent.parts().cost())))
+    )
     for point in points:
         while (done := agent.steps) < point:
             source.ready()

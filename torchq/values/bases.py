@@ -15,7 +15,11 @@ from torchq.mdp.space import Space
 class Basis:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            vars(self)[name] = checks.number(name, value, 0, above=True) if name == "width" else checks.whole(name, value, int(name not in ("degree", "order")))
+            vars(self)[name] = (
+                checks.number(name, value, 0, above=True)
+                if name == "width"
+                else checks.whole(name, value, int(name not in ("degree", "order")))
+            )
 
     def size(self, space: Space) -> int:
         """The number of features per action."""
@@ -32,7 +36,9 @@ class OneHot(Basis):
 
     def size(self, space: Space) -> int:
         if not space.finite:
-            raise InputError("one-hot features need a finite set of states; for continuous ones use Tiles or Aggregation")
+            raise InputError(
+                "one-hot features need a finite set of states; for continuous ones use Tiles or Aggregation"
+            )
         return space.n_states
 
 
@@ -47,8 +53,13 @@ class Tiles(Basis):
         return self.tilings * (self.tiles + 1) ** dimensions(space)
 
     def __call__(self, points: torch.Tensor) -> torch.Tensor:
-        tiling, axis = torch.arange(self.tilings, device=points.device), torch.arange(points.shape[1], device=points.device)
-        shifts = (tiling[:, None] * (2 * axis + 1) % self.tilings) / self.tilings  # odd multiples avoid diagonal artefacts
+        tiling, axis = (
+            torch.arange(self.tilings, device=points.device),
+            torch.arange(points.shape[1], device=points.device),
+        )
+        shifts = (
+            tiling[:, None] * (2 * axis + 1) % self.tilings
+        ) / self.tilings  # odd multiples avoid diagonal artefacts
         return _cell_indicators(points[:, None] * self.tiles + shifts, self.tiles + 1).flatten(1)
 
 
@@ -120,7 +131,11 @@ def unit_points(space: Space, observations: torch.Tensor) -> torch.Tensor:
         points = observations.reshape(len(observations), -1).double()
         low, high = points.new_tensor(space.bounds.reshape(2, -1))
     else:
-        grid = torch.arange(space.n_states).double()[:, None] if space.coordinates is None else torch.tensor(space.coordinates)
+        grid = (
+            torch.arange(space.n_states).double()[:, None]
+            if space.coordinates is None
+            else torch.tensor(space.coordinates)
+        )
         points, low, high = grid[observations], grid.amin(0), grid.amax(0)
     return ((points - low) / torch.where(high > low, high - low, 1)).clamp(0, 1)
 

@@ -81,13 +81,23 @@ class FeatureLayout(TableLayout):
             probes = np.random.default_rng(0).uniform(*space.bounds, (256, *space.bounds.shape[1:]))
             sample = self.of_observations(torch.from_numpy(probes)).cpu()
         elif isinstance(features, bases.OneHot):
-            sample = torch.nn.functional.one_hot(torch.arange(space.admissible.size))[:, space.mask.flatten()].double().unflatten(0, space.shape)
+            sample = (
+                torch.nn.functional.one_hot(torch.arange(space.admissible.size))[:, space.mask.flatten()]
+                .double()
+                .unflatten(0, space.shape)
+            )
         else:
-            sample = self.of_observations(torch.arange(space.n_states)).cpu() if callable(features) else self._per_pair(features, space.n_states)
+            sample = (
+                self.of_observations(torch.arange(space.n_states)).cpu()
+                if callable(features)
+                else self._per_pair(features, space.n_states)
+            )
         self.size = self.end = sample.shape[-1]
         self._require(self.size)
         self.width = padded(self.size + 1)
-        self.sample = sample * space.mask[..., None] if space.finite else sample  # every state's features, or some random observations'
+        self.sample = (
+            sample * space.mask[..., None] if space.finite else sample
+        )  # every state's features, or some random observations'
         if not self.sample.any():
             raise InputError("the features are zero everywhere")
 
@@ -97,7 +107,9 @@ class FeatureLayout(TableLayout):
             return self._per_pair(self.source(bases.unit_points(self.space, observations)), len(observations))
         weight = next(self.source.parameters(), None) if isinstance(self.source, torch.nn.Module) else None
         if weight is not None:
-            observations = observations.to(weight) if observations.is_floating_point() else observations.to(weight.device)
+            observations = (
+                observations.to(weight) if observations.is_floating_point() else observations.to(weight.device)
+            )
         with torch.no_grad():
             return self._per_pair(self.source(observations), len(observations))
 
@@ -123,7 +135,9 @@ class FeatureLayout(TableLayout):
         if not tables.any():
             return tables.new_zeros(len(tables), self.width)
         fit = torch.linalg.pinv(self.sample.flatten(0, 1), rtol=RANK_TOLERANCE**0.5)
-        return torch.nn.functional.pad(torch.stack([fit @ table.flatten() for table in tables]), (0, self.width - self.size))
+        return torch.nn.functional.pad(
+            torch.stack([fit @ table.flatten() for table in tables]), (0, self.width - self.size)
+        )
 
     def values_of(self, weights: torch.Tensor, part: Any) -> torch.Tensor:
         return (weights @ part.features.T + part.penalties).unflatten(1, (-1, self.space.n_actions))[:, :-1]
@@ -150,7 +164,11 @@ class FeatureLayout(TableLayout):
 
     def _per_pair(self, features: Any, count: int) -> torch.Tensor:
         """[count, A, k] as given, or from [count, k] with one copy per action."""
-        given = features.detach().double() if isinstance(features, torch.Tensor) else torch.tensor(checks.reals("features", features))
+        given = (
+            features.detach().double()
+            if isinstance(features, torch.Tensor)
+            else torch.tensor(checks.reals("features", features))
+        )
         if not given.isfinite().all():
             checks.reals("features", given)
         actions = self.space.n_actions
@@ -158,10 +176,18 @@ class FeatureLayout(TableLayout):
             self._require(actions * given.shape[1])
             return (torch.eye(actions).to(given)[:, :, None] * given[:, None, None]).flatten(2)
         if given.shape[:-1] != (count, actions):
-            raise InputError(f"features must have shape [{count}, {actions}, k], or [{count}, k] for a copy per action; got {list(given.shape)}")
+            raise InputError(
+                f"features must have shape [{count}, {actions}, k], or [{count}, k] for a copy per action; got {list(given.shape)}"
+            )
         return given
 
     def _require(self, size: int) -> None:
         if size > MAX_FEATURES:
-            raise TooLargeError(f"{size:,} features are past the limit of {MAX_FEATURES:,}; use a coarser basis, or a table")
-        memory.require(32 * max(self.space.n_states, 256) * self.space.n_actions * size, f"{size:,} features for every pair", "use a coarser basis")
+            raise TooLargeError(
+                f"{size:,} features are past the limit of {MAX_FEATURES:,}; use a coarser basis, or a table"
+            )
+        memory.require(
+            32 * max(self.space.n_states, 256) * self.space.n_actions * size,
+            f"{size:,} features for every pair",
+            "use a coarser basis",
+        )

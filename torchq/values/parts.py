@@ -29,7 +29,9 @@ class Values(Part):
         """rows[row] += amount * psi"""
         raise NotImplementedError
 
-    def add_cross(self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num) -> None:
+    def add_cross(
+        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
+    ) -> None:
         """matrices[lane] += amount * outer(psi, the other pair's psi)"""
         raise NotImplementedError
 
@@ -72,7 +74,9 @@ class Table(Values):
     def add(self, rows: Array, row: Num, state: Num, action: Num, amount: Num) -> None:
         rows[index(row), self.pair(state, action)] += amount
 
-    def add_cross(self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num) -> None:
+    def add_cross(
+        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
+    ) -> None:
         matrices[index(lane), self.pair(state, action), self.pair(other_state, other_action)] += amount
 
     def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
@@ -102,8 +106,16 @@ class Linear(Values):
     def add(self, rows: Array, row: Num, state: Num, action: Num, amount: Num) -> None:
         blend(rows, row, 1.0, amount, self.features[self.pair(state, action)])
 
-    def add_cross(self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num) -> None:
-        add_outer(matrices, lane, amount, self.features[self.pair(state, action)], self.features[self.pair(other_state, other_action)])
+    def add_cross(
+        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
+    ) -> None:
+        add_outer(
+            matrices,
+            lane,
+            amount,
+            self.features[self.pair(state, action)],
+            self.features[self.pair(other_state, other_action)],
+        )
 
     def penalty(self, lane: Num, state: Num, action: Num) -> Num:
         return self.penalties[self.pair(state, action)]

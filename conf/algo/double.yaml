@@ -1,0 +1,3 @@
+# Double Q-learning
+name: double
+report: mean  # a, b

@@ -1,0 +1,2 @@
+# Expected SARSA
+name: expected_sarsa

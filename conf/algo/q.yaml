@@ -1,0 +1,2 @@
+# Watkins' Q-learning
+name: q

@@ -1,0 +1,3 @@
+# Relative double Q-learning
+name: reldouble
+report: mean  # a, b

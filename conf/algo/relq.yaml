@@ -1,0 +1,2 @@
+# Relative Q-learning
+name: relq

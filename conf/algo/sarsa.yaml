@@ -1,0 +1,2 @@
+# SARSA
+name: sarsa

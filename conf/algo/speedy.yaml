@@ -1,0 +1,2 @@
+# Speedy Q-learning
+name: speedy

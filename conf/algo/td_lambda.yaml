@@ -1,0 +1,4 @@
+# TD(lambda)
+name: td_lambda
+policy: null  # actions or probabilities by state, or optimal; null is uniform
+lam: 0.5

@@ -1,0 +1,4 @@
+# Variance-reduced Q-learning
+name: vrq
+recentring: null  # sweeps in the first epoch
+iterations: null

@@ -1,0 +1,60 @@
+defaults:
+  - _self_
+  - algo: relq
+  - step: auto
+  - exploration: auto
+  - features: auto
+  - mdp: six_state
+  - experiment: none
+  - override hydra/help: torchq
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+gamma: 0.999
+steps: auto  # 1e6, or fewer where that would take minutes
+runs: auto  # 1000, likewise
+seed: 0
+sampling: trajectory  # or sync
+
+algo:  # what every algorithm takes
+  gain: auto  # g in g/(n + g): auto, paper or a number
+  clock: null  # pair or global
+  delta: null  # null: 1 for a relative rule, else 0
+  mu: null  # uniform, empirical, [state, action] or a table
+  init: 0  # a number, random, [low, high], or exact to start at the answer
+  matrix_gain: auto  # none, covariance or a matrix
+  averaging: false  # true, or the burn-in in steps
+
+log: null  # a file of transitions, in place of mdp
+columns:  # the file's own names, where they differ; null ignores an optional column
+  {state: auto, action: auto, next_state: auto, probability: auto, reward: auto, cost: auto, terminated: auto, start: auto}
+decimal: null  # . or , where a file leaves it unclear
+encoding: utf-8
+confidence: 0.95
+
+device: auto  # cpu, cuda
+backend: auto  # fused, torch
+threads: auto
+resume: null  # an earlier output folder
+checkpoint_seconds: 30
+shards: 1  # cut the runs into this many jobs, and merge them
+shard: null  # set for each of those jobs
+
+wandb:
+  mode: ${oc.env:WANDB_MODE,offline}
+  project: ${oc.env:WANDB_PROJECT,torchq}
+  entity: null
+  group: null
+
+hydra:
+  output_subdir: null  # torchq writes config.yaml itself, once it owns the folder
+  job:
+    name: torchq
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  callbacks:
+    sweep:
+      _target_: torchq.app.cli.SweepStart

@@ -1,0 +1,12 @@
+# Devraj and Meyn's Figure 4: the span error of Q-learning at both gains, and of relative Q-learning.
+name: figure4
+common: runs=500 steps=1e6
+arms:
+  Q-learning, gain 1/(1-γ): algo=q algo.gain=paper
+  Q-learning, gain 1/(1-γρ*): algo=q algo.gain=1.5297
+  Relative Q-learning: algo=relq algo.gain=paper
+vary:
+  gamma: [0.999, 0.9999]
+panels:
+  - {draw: curves, measure: span, where: {gamma: 0.999}}
+  - {draw: curves, measure: span, where: {gamma: 0.9999}}

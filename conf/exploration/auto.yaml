@@ -1,0 +1,2 @@
+# uniform, or 0.1-greedy for the SARSA rules
+name: auto

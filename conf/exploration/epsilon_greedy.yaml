@@ -1,0 +1,2 @@
+name: EpsilonGreedy
+epsilon: 0.1

@@ -1,0 +1,2 @@
+name: Randomized
+policy: ???  # probabilities by state and action

@@ -1,0 +1,2 @@
+name: Softmax
+temperature: 1

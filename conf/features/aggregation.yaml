@@ -1,0 +1,2 @@
+name: Aggregation
+groups: 4

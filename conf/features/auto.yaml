@@ -1,0 +1,2 @@
+# a table, or a small basis for continuous observations
+name: auto

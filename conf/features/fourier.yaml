@@ -1,0 +1,2 @@
+name: Fourier
+order: 3

@@ -1,0 +1,2 @@
+name: Polynomial
+degree: 3

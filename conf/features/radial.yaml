@@ -1,0 +1,3 @@
+name: Radial
+centers: 4
+width: 0.6

@@ -1,0 +1,3 @@
+name: Tiles
+tiles: 4
+tilings: 4

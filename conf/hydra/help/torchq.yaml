@@ -1,0 +1,37 @@
+app_name: torchq
+header: "torchq: Q-learning that stays accurate as the discount nears 1, and predicts its own error."
+footer: "The manual is in docs/. --cfg job prints the settings of a command, and --hydra-help lists Hydra's own flags."
+template: |
+  ${hydra.help.header}
+
+  Usage: torchq KEY=VALUE ...   (in a checkout: python run.py KEY=VALUE ...)
+
+    torchq algo=relq gamma=0.9999                  train 1000 runs, and compare them with the exact answer
+    torchq mdp=file mdp.path=model.csv             your own model
+    torchq log=transitions.csv gamma=0.9999        the best policy that a log supports, with intervals
+    torchq mdp=gym mdp.id=Taxi-v4 gamma=0.99       a Gymnasium environment
+    torchq experiment=predict algo=q               the predicted error, with no training
+    torchq -m algo=q,relq gamma=0.99,0.9999        a sweep, with one table and figure
+    torchq resume=outputs/... steps=1e7            go on from an earlier run
+
+  Which algo? relq is fast and accurate near gamma = 1. relzap costs more per step, and reaches the
+  least possible error with no tuning. q is Watkins' rule, and double avoids its upward bias.
+
+  Main settings:
+    gamma      the discount, from 0 to 1; 1 means total or average reward
+    steps      steps per run; runs: independent runs; seed: their random stream
+    sampling   trajectory (one pair a step) or sync (every pair a step)
+    algo.gain  g in the step g/(n + g): auto, paper or a number. step=... picks another schedule
+    device     auto, cpu or cuda
+    wandb.mode offline (sends nothing), online or disabled
+
+  Each run writes summary.json, curves.csv, policy.csv, figures, report.html and a checkpoint to a
+  new folder under outputs/; hydra.run.dir=... chooses the folder.
+
+  Choices:
+
+  $APP_CONFIG_GROUPS
+  All settings:
+
+  $CONFIG
+  ${hydra.help.footer}

@@ -1,0 +1,3 @@
+name: wainwright
+gamma: ${gamma}
+reward_noise: 0

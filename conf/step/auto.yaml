@@ -1,0 +1,2 @@
+# g/(n + g), with g from algo.gain
+name: auto

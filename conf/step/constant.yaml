@@ -1,0 +1,2 @@
+name: Constant
+alpha: 0.01

@@ -1,0 +1,4 @@
+# gain/(n + offset)
+name: Harmonic
+gain: 1
+offset: 0

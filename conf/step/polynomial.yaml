@@ -1,0 +1,4 @@
+# scale/n^exponent
+name: Polynomial
+exponent: 0.7
+scale: 1

@@ -1,0 +1,1 @@
+"""The command line: settings, jobs, output files, figures and tracking."""

@@ -1,0 +1,93 @@
+"""A run as it is kept in a checkpoint, and the rules for going on with it."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from torchq.algorithms.agent import Agent
+from torchq.app import build
+from torchq.app.folder import Folder
+from torchq.app.settings import Options, flat, key_of
+from torchq.errors import InputError
+from torchq.mdp.model import MDP
+from torchq.training import checkpoint
+from torchq.training.checkpoint import FILE_NAME
+from torchq.training.record import History
+
+FREE = (
+    "steps",
+    "device",
+    "backend",
+    "threads",
+    "resume",
+    "checkpoint_seconds",
+    "confidence",
+    "wandb",
+)  # they leave the steps so far as they are
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    options: Options  # with runs and steps as numbers
+    source: build.Problem
+    agent: Agent
+    history: History
+    tracking_id: str | None
+
+    def save(self, folder: Folder) -> None:
+        state = {
+            "options": self.options,
+            "history": dataclasses.asdict(self.history),
+            "model": _fingerprint(self.source),
+            "tracking_id": self.tracking_id,
+        }
+        checkpoint.save(self.agent, folder / FILE_NAME, state)
+
+
+def stored(path: str | Path) -> tuple[Agent, dict[str, Any]]:
+    agent, state = checkpoint.load_with_attachment(path)
+    if not isinstance(state, dict) or "options" not in state:
+        raise InputError(
+            f"{path} was saved from Python, with no settings for the command line; continue it with tq.load and tq.train"
+        )
+    return agent, state
+
+
+def continued(asked: Options, given: list[str]) -> Run:
+    agent, state = stored(asked["resume"])
+    options, keys = state["options"], [key_of(override) for override in given]
+    before, now = flat(options), flat(asked)
+    for key in keys:
+        section, _, inner = key.partition(".")
+        name = f"{key}.name" if f"{key}.name" in now else key
+        if section in FREE or key == "mdp.path":  # a moved file is known by its content
+            (options[section] if inner else options)[inner or key] = now.get(key, asked[section])
+        elif now.get(name) not in (before.get(name), "auto" if key == "runs" else before.get(name)):
+            raise InputError(
+                f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; leave it out, or start a new run"
+            )
+    options["steps"] = before["steps"] if options["steps"] == "auto" else options["steps"]
+    options["device"] = asked["device"]
+    if options["steps"] < agent.steps:
+        raise InputError(
+            f"steps={options['steps']:,} contradicts the checkpoint, which has taken {agent.steps:,} already; steps is the total"
+        )
+    source = build.problem(options)
+    if _fingerprint(source) != state["model"]:
+        raise InputError(
+            f"the model ({options['mdp'].get('path') or options['mdp']['name']}) has changed since the checkpoint was written"
+        )
+    return Run(options, source, agent, History(**state["history"]), state["tracking_id"])
+
+
+def _fingerprint(source: build.Problem) -> str | None:
+    def digest(mdp: MDP) -> str:
+        total = hashlib.sha256()
+        for array in *mdp.outcomes, mdp.initial:
+            total.update(
+                (array.astype("f4") if array.dtype.kind == "f" else array).data
+            )  # the last bits may differ between machines
+        return total.hexdigest()
+
+    return source.remembered("fingerprint", None, lambda: digest(source)) if isinstance(source, MDP) else None
