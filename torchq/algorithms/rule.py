@@ -70,4 +70,4 @@ class Rule(Part):
         """The rough time of an update, where a table's is 1."""
         width = self.values.weights.shape[1]
         reading = 1 if isinstance(self.values, Table) else 3 + width / LANES
-        return reading + isinstance(self.gain, MatrixGain) * width * (2 + width / LANES) / 6
+        return reading + isinstance(self.gain, MatrixGain) * width * (2 + width / LANES) / 4

@@ -45,7 +45,7 @@ def drawing(stem: Path, panels: int, images: list[Path], legend_below: bool = Fa
         columns = 2 if panels == 4 else min(panels, 3)
         rows = -(-panels // columns)
         figure = Figure(
-            (max(PANEL[0] * columns, 5.6), PANEL[1] * rows + 0.6 * (legend_below or panels == 1)), layout="constrained"
+            (max(PANEL[0] * columns, 5.6), PANEL[1] * rows + 0.6 * legend_below), layout="constrained"
         )
         axes = [figure.add_subplot(rows, columns, k + 1) for k in range(panels)]
         yield axes
@@ -66,6 +66,7 @@ def _legends(figure: Any, axes: list[Any], below: bool) -> None:
     legends = []
     if below:
         joined = {label: handle for entry in entries for label, handle in entry.items()}
+        joined = dict(sorted(joined.items(), key=lambda item: item[0] == "Predicted"))
         width = max(map(len, joined), default=1) + 8
         legends = (
             [

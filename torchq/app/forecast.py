@@ -12,6 +12,7 @@ from torchq.theory import Prediction, predict
 
 MAX_FOR_EXTRAS = 300  # pairs, for the transient and the best gain, which take many solves
 MAX_FOR_SPECTRUM = 1200
+FEW_VISITS = 5  # per pair: before that, no asymptotic prediction means anything
 ERRORS = "sup", "span", "mse"
 
 
@@ -28,6 +29,7 @@ class Forecast:
             except (TooLargeError, ConvergenceError) as reason:
                 self.notes = [f"No prediction: {reason}."]
         self.pairs = int(self.prediction.pairs.sum()) if self.prediction else 0
+        self.earliest = FEW_VISITS * (self.pairs if self.prediction and self.prediction.sampling == "trajectory" else 1)
 
     @property
     def has_spectrum(self) -> bool:
@@ -41,13 +43,10 @@ class Forecast:
         noise, left = [prediction.error(step) for step in steps], self._transient(steps)
         curves = {f"noise_{name}": np.array([point[name] for point in noise if point]) for name in ERRORS if noise[0]}
         curves |= {f"transient_{name}": values.numpy() for name, values in left.items()}
-        for name in ERRORS:
-            power, parts = (
-                1 if name == "mse" else 2,
-                [curves[key] for key in (f"noise_{name}", f"transient_{name}") if key in curves],
-            )
-            if parts:
-                curves[name] = sum(part**power for part in parts) ** (1 / power)
+        for name in ERRORS if noise[0] else ():
+            power = 1 if name == "mse" else 2
+            total = (curves[f"noise_{name}"] ** power + curves.get(f"transient_{name}", 0) ** power) ** (1 / power)
+            curves[name] = np.where(np.array(steps) >= self.earliest, total, np.nan)
         return curves
 
     def numbers(self, steps: int) -> dict[str, Any] | None:

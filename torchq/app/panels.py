@@ -1,6 +1,7 @@
 """The panels that a study can name. Each draws its trials and returns its numbers as rows."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from torchq.theory import Prediction
 from torchq.training.record import History
 
 Rows = list[dict[str, Any]]
+NUMBERS = "measured", "standard_error", "predicted"
 SYMBOLS = {"gamma": "γ = ", "algo.delta": "δ = ", "step.alpha": "α = ", "arm": "", "algo": ""}
 
 
@@ -32,6 +34,10 @@ class Trial:
     @staticmethod
     def describe(place: dict[str, Any]) -> str:
         return ", ".join(f"{SYMBOLS.get(key, f'{key} = ')}{value}" for key, value in place.items())
+
+    def matches(self, place: dict[str, Any]) -> bool:
+        """A key that the command line pinned matches anything."""
+        return all(self.place.get(key, value) == value for key, value in place.items())
 
     def name(self, *without: str) -> str:
         return (
@@ -84,7 +90,7 @@ def curves(axis: Any, trials: list[Trial], panel: Options) -> Rows:
         plots.curve(
             axis, along, mean, error, predicted if x == "steps" else None, trial.name(*panel.get("where", ())), k
         )
-        rows.append(_row(trial, measure, series, -1) | ({"seconds": trial.history.seconds} if x == "seconds" else {}))
+        rows.append(_row(trial, measure) | ({"seconds": trial.history.seconds} if x == "seconds" else {}))
         if "slope" in panel:
             fitted, prediction = (
                 (steps >= float(panel["slope"][0])) & (steps <= float(panel["slope"][1])),
@@ -107,19 +113,13 @@ def scan(axis: Any, trials: list[Trial], panel: Options) -> Rows:
         members = [trial for trial in trials if trial.name(key) == arm]
         along = np.array([flat(trial.options)[key] for trial in members], float)
         along = 1 / (1 - along) if x == "horizon" else along
-        found = [
-            _row(
-                trial,
-                measure,
-                trial.series(measure),
-                int((trial.history.steps - panel.get("step", 2**60)).abs().argmin()),
-            )
-            for trial in members
-        ]
-        mean, error, predicted = ([row[name] for row in found] for name in ("measured", "standard_error", "predicted"))
-        plots.points(axis, along, mean, error, None if None in predicted or "step" in panel else predicted, arm, k)
-        rows += [row | {"slope": _slope(along, mean)} for row in found]
+        found = [_row(trial, measure, panel.get("step", math.inf)) for trial in members]
+        mean, error, predicted = np.array([[row[name] for row in found] for name in NUMBERS], float)
+        plots.points(axis, along, mean, error, None if np.isnan(predicted).all() else predicted, arm, k)
+        rows += [row | {"slope": _slope(along, mean), "predicted_slope": _slope(along, predicted)} for row in found]
     plots.label(axis, x, measure)
+    if x != "horizon":
+        axis.set_xticks(along, [f"{value:g}" for value in along])
     return rows
 
 
@@ -146,7 +146,7 @@ def histogram(axis: Any, trials: list[Trial], panel: Options) -> Rows:
 def spectrum(axis: Any, trials: list[Trial], panel: Options) -> Rows:
     values = sorted((value.real for value in plots.spectrum(axis, trials[0].prediction, panel["matrix"])), reverse=True)
     if panel["matrix"] == "A":
-        axis.set(xlim=(min(-2.1, values[-1] - 0.1), 0.1), ylim=(-1, 1))
+        axis.set(xlim=(min(-2.1, values[-1] - 0.1), 0.1))
     return [
         {
             "matrix": panel["title"],
@@ -204,16 +204,19 @@ def bias(axis: Any, trials: list[Trial], panel: Options) -> Rows:
     return rows
 
 
-def _row(trial: Trial, measure: str, series: Any, point: int) -> dict[str, Any]:
-    numbers = {
-        name: None if values is None else float(values[point])
-        for name, values in zip(("measured", "standard_error", "predicted"), series, strict=True)
-    }
-    return {"trial": trial.name(), "measure": measure, "step": int(trial.history.steps[point])} | numbers
+def _row(trial: Trial, measure: str, step: float = math.inf) -> dict[str, Any]:
+    """The numbers at the last recorded step up to `step`. A trial that was not trained has only its limit."""
+    row, series = {"trial": trial.name(), "measure": measure, "step": None} | dict.fromkeys(NUMBERS), trial.series(measure)
+    if series is None:
+        return row | {"predicted": trial.prediction.trace if measure == "scaled_mse" else None}
+    point = max(int((trial.history.steps <= step).sum()) - 1, 0)
+    numbers = {name: float(values[point]) for name, values in zip(NUMBERS, series, strict=True) if values is not None}
+    return row | {"step": int(trial.history.steps[point])} | numbers
 
 
 def _slope(x: Any, y: Any) -> float | None:
-    return float(np.polyfit(np.log(x), np.log(y), 1)[0]) if len(x) > 1 and min(y) > 0 else None
+    known = y > 0
+    return float(np.polyfit(np.log(x[known]), np.log(y[known]), 1)[0]) if known.sum() > 1 else None
 
 
 PANELS = {panel.__name__: panel for panel in (curves, scan, histogram, spectrum, envelope, bias)}

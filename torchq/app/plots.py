@@ -31,11 +31,9 @@ def label(axis: Any, x: str, y: str) -> None:
 
     axis.set(xlabel=AXIS_LABELS.get(x, x), ylabel=AXIS_LABELS.get(y, y), xscale="log")
     axis.xaxis.set_minor_locator(NullLocator())
-    drawn = np.concatenate(
-        [[], *(line.get_ydata() for line in axis.lines if len(line.get_ydata()) and line.get_linestyle() != "--")]
-    )
+    drawn = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in axis.lines)])
     if y in AXIS_LABELS and y != "return" and (drawn > 0).any():
-        low, high = drawn[drawn > 0].min(), drawn.max()
+        low, high = drawn[drawn > 0].min(), drawn[drawn > 0].max()
         axis.set(yscale="log", ylim=(max(low, 1e-18 * high) / 2, high * 2))
         if high > 30 * low:
             axis.yaxis.set_minor_locator(NullLocator())
@@ -98,6 +96,8 @@ def spectrum(axis: Any, prediction: Prediction, matrix: str) -> list[complex]:
         axis.set_aspect("equal", "datalim")
     else:
         axis.axvline(0, color="grey", linewidth=0.8)
+        height = max(1.2 * values.imag.max(), 0.5 * np.abs(values).max())
+        axis.set_ylim(-height, height)
         if prediction.modes_apply:
             axis.axvline(
                 -0.5 / prediction.gain, color=COLOURS[1], linestyle="--", linewidth=1, label="Eigenvalue test, −1/(2g)"

@@ -26,10 +26,11 @@ MAX_KEPT = 1_000_000  # errors per recorded step, for those panels
 def run(options: Options, folder: Folder, given: list[str]) -> None:
     study, notes = options["experiment"], []
     trials = _trials(study, [override for override in given if not settings.names([override], "experiment")])
+    keep_runs = any(panel["draw"] in PER_RUN_PANELS for panel in study["panels"])
     folder.claim(options)
     for trial in tqdm(list(trials), unit=" trials", leave=False, disable=None):
         try:
-            _train(trial, keep_runs=any(panel["draw"] in PER_RUN_PANELS for panel in study["panels"]))
+            _train(trial, keep_runs, trains=not any(map(trial.matches, study.get("untrained", []))))
         except DivergenceError as error:
             trials.remove(trial)
             notes.append(f"{trial.name()}: {error}.")
@@ -38,9 +39,7 @@ def run(options: Options, folder: Folder, given: list[str]) -> None:
     with figures.drawing(folder / study["name"], len(study["panels"]), images, legend_below=True) as axes:
         for axis, panel in zip(axes, study["panels"], strict=True):
             where = panel.get("where", {})
-            chosen = [
-                trial for trial in trials if all(trial.place.get(key, value) == value for key, value in where.items())
-            ]
+            chosen = [trial for trial in trials if trial.matches(where)]
             figures.title(axis, panel.get("title") or Trial.describe(where))
             rows += PANELS[panel["draw"]](axis, chosen, panel) if chosen else []
     notes += dict.fromkeys(
@@ -155,7 +154,7 @@ def _trials(study: Options, given: list[str]) -> list[Trial]:
     return trials
 
 
-def _train(trial: Trial, keep_runs: bool) -> None:
+def _train(trial: Trial, keep_runs: bool, trains: bool) -> None:
     options, agent = trial.options, build.resized(trial.agent, trial.options["runs"])
     trial.forecast = Forecast(trial.agent, trial.mdp, options["sampling"])
     if keep_runs and agent.runs * agent.space.admissible.size > MAX_KEPT:
@@ -168,8 +167,7 @@ def _train(trial: Trial, keep_runs: bool) -> None:
             trial.estimates[agent.steps] = agent.estimate().cpu()
 
     agent.to(resources.device(options, agent, trial.mdp, options["steps"]))
-    trial.history = train(
-        agent, trial.mdp, options["steps"], sampling=options["sampling"], backend=options["backend"], progress=keep
+    trial.history = train(agent, trial.mdp, options["steps"] * trains, sampling=options["sampling"], backend=options["backend"], progress=keep
     )
 
 

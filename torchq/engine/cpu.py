@@ -62,7 +62,7 @@ class FusedCpu:
         lanes = len(rule.values.weights)
         run_bytes = sum(tensor.nbytes for _, tensor, _ in tensors(rule) if len(tensor) == lanes) // runs
         self.size = runs * (len(sampler.pairs) if sweeping else 1) * rule.cost()
-        self.block = int(np.clip(2**17 // run_bytes, 1, BLOCK)) if rule.cost() > 4 else BLOCK
+        self.block = int(np.clip(2**14 // run_bytes, 1, BLOCK)) if rule.cost() > 4 else BLOCK
         # Threads that write to neighbouring runs would fight over cache lines.
         threads = max(1, min(torch.get_num_threads(), runs if sweeping or rule.cost() > 20 else runs // 8))
         shared = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)

@@ -21,6 +21,7 @@ from torchq.theory.modes import Modes, modes
 from torchq.theory.noise import noise
 
 TEST_MARGIN = 1e-9
+HALF_STEP = 0.55  # the integral of 1/(t + 0.55) from 0 to n is close to the sum of 1/k
 
 
 def predict(agent: Agent, mdp: MDP, sampling: str | None = None) -> "Prediction":
@@ -249,8 +250,7 @@ class Prediction:
 
         def gain(log_time: float) -> Floats:
             n = torch.tensor(
-                math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + 1
-            )
+                math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + HALF_STEP)
             return math.exp(log_time) * np.asarray(schedule.size(n)) * fixed
 
         errors = flow.mean_errors(self._limit, self._start(None), np.log1p(checks.reals("steps", steps).ravel()), gain)[

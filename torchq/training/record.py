@@ -94,10 +94,10 @@ class History:
 
 def recording_steps(done: int, until: int, steps_per_sweep: int) -> list[int]:
     """The points after `done`. They are sparse early on, where measuring would cost more than the steps between them."""
-    points = {until}
+    points, sparse = {until}, 2 if steps_per_sweep < 100 else POINTS_PER_DECADE
     for k in range(POINTS_PER_DECADE * len(str(until))):
         step = round(10 ** (k / POINTS_PER_DECADE))
-        if done < step < until and step >= (20 * steps_per_sweep if k % POINTS_PER_DECADE else steps_per_sweep // 10):
+        if done < step < until and step >= (20 * steps_per_sweep if k % sparse else steps_per_sweep // 2):
             points.add(step)
     return sorted(points)
 

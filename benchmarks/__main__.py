@@ -1,0 +1,30 @@
+"""Runs the named suites, or all that need no GPU, and prints Markdown tables."""
+
+import platform
+import sys
+
+import torch
+
+from benchmarks import commands, loops, tools
+
+SUITES = {
+    "headline": loops.headline,
+    "rules": loops.rules,
+    "shapes": loops.shapes,
+    "features": loops.features,
+    "scaling": loops.scaling,
+    "tools": tools.calls,
+    "solve": tools.solvers,
+    "logs": tools.logs,
+    "commands": commands.commands,
+    "gpu": loops.gpu,
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or [name for name in SUITES if name != "gpu"]
+    if set(names) - set(SUITES):
+        sys.exit(f"the suites are: {', '.join(SUITES)}")
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, torch {torch.__version__}")
+    for name in names:
+        print(f"\n### {name}\n")
+        SUITES[name]()

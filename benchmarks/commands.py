@@ -1,0 +1,65 @@
+"""Whole commands, imports and figures included."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torchq as tq
+from benchmarks import plain
+from benchmarks.timing import header, median_seconds, row, seconds
+
+RUN = Path(__file__).parents[1] / "run.py"
+COMMANDS = (
+    "gamma=0.9999",
+    "gamma=0.9999 steps=1e7",
+    "gamma=0.9999 steps=1000 runs=1",
+    "gamma=1.5",
+    "sampling=sync",
+    "algo=double exploration=softmax mdp=queue",
+    "algo=relzap mdp=garnet",
+    "features=fourier mdp=queue",
+    "mdp=gym mdp.id=Taxi-v4 gamma=0.99",
+    "mdp=garnet mdp.n_states=250 mdp.n_actions=4",
+    "mdp=garnet mdp.n_states=1000000 mdp.n_actions=5",
+    "experiment=predict",
+)
+
+
+def commands() -> None:
+    header("python run.py ...", "runs x steps", "wall time (s)", "training (s)", "peak memory (GB)")
+    with tempfile.TemporaryDirectory() as cache:
+        row("gamma=0.9999, cold", *_run(COMMANDS[0], {"NUMBA_CACHE_DIR": cache}))
+    for command in COMMANDS:
+        _run(f"{command} steps=100" if "1000000" not in command else "mdp=garnet mdp.n_actions=5 steps=100")  # compiles
+        row(command, *_run(command))
+    mdp = tq.problems.six_state()
+    job = plain.table(mdp, 0.9999, 1000)
+    job(1)()
+    row("plain Numba's loop alone", "1,000 x 1e+06", seconds(job(10**6)), "-", "-")
+    with tempfile.TemporaryDirectory() as folder:
+        agent = tq.RelativeQ(mdp, 0.9999, runs=1000)
+        row("one checkpoint of that job", "-", median_seconds(lambda: tq.save(agent, Path(folder) / "agent"), 9), "-", "-")
+
+
+def _run(command: str, environment: dict[str, str] | None = None) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        process = subprocess.Popen([sys.executable, RUN, *command.split(), f"hydra.run.dir={folder}/run"], env=os.environ | (environment or {}), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        peak = _peak_memory(process)
+        wall, path = time.perf_counter() - started, Path(folder) / "run" / "summary.json"
+        summary = json.loads(path.read_text()) if path.exists() else {}
+    return [f"{summary['runs']:,} x {summary['steps']:.0e}" if summary else "refused", wall, summary.get("speed", {}).get("seconds", "-"), peak / 1e9]
+
+
+def _peak_memory(process: subprocess.Popen[bytes]) -> int:
+    """Linux's high-water mark, read until the process ends. Its rusage would count the parent's memory too."""
+    peak = 0
+    while process.poll() is None:
+        lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+        peak = max([peak, *(1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
+        time.sleep(0.02)
+    return peak
