@@ -24,7 +24,9 @@ if __name__ == "__main__":
     names = sys.argv[1:] or [name for name in SUITES if name != "gpu"]
     if set(names) - set(SUITES):
         sys.exit(f"the suites are: {', '.join(SUITES)}")
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, torch {torch.__version__}")
+    print(
+        f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, torch {torch.__version__}"
+    )
     for name in names:
         print(f"\n### {name}\n")
         SUITES[name]()

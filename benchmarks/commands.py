@@ -42,17 +42,33 @@ def commands() -> None:
     row("plain Numba's loop alone", "1,000 x 1e+06", seconds(job(10**6)), "-", "-")
     with tempfile.TemporaryDirectory() as folder:
         agent = tq.RelativeQ(mdp, 0.9999, runs=1000)
-        row("one checkpoint of that job", "-", median_seconds(lambda: tq.save(agent, Path(folder) / "agent"), 9), "-", "-")
+        row(
+            "one checkpoint of that job",
+            "-",
+            median_seconds(lambda: tq.save(agent, Path(folder) / "agent"), 9),
+            "-",
+            "-",
+        )
 
 
 def _run(command: str, environment: dict[str, str] | None = None) -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, RUN, *command.split(), f"hydra.run.dir={folder}/run"], env=os.environ | (environment or {}), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [sys.executable, RUN, *command.split(), f"hydra.run.dir={folder}/run"],
+            env=os.environ | (environment or {}),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
         peak = _peak_memory(process)
         wall, path = time.perf_counter() - started, Path(folder) / "run" / "summary.json"
         summary = json.loads(path.read_text()) if path.exists() else {}
-    return [f"{summary['runs']:,} x {summary['steps']:.0e}" if summary else "refused", wall, summary.get("speed", {}).get("seconds", "-"), peak / 1e9]
+    return [
+        f"{summary['runs']:,} x {summary['steps']:.0e}" if summary else "refused",
+        wall,
+        summary.get("speed", {}).get("seconds", "-"),
+        peak / 1e9,
+    ]
 
 
 def _peak_memory(process: subprocess.Popen[bytes]) -> int:

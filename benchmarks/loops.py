@@ -11,10 +11,22 @@ from benchmarks.timing import Job, header, rates, row, seconds
 from torchq.algorithms.catalog import ALGORITHMS
 
 GAMMA = 0.9999
-EXPLORATIONS = {"uniform": tq.exploration.Uniform(), "epsilon_greedy": tq.exploration.EpsilonGreedy(plain.EPSILON), "softmax": tq.exploration.Softmax()}
+EXPLORATIONS = {
+    "uniform": tq.exploration.Uniform(),
+    "epsilon_greedy": tq.exploration.EpsilonGreedy(plain.EPSILON),
+    "softmax": tq.exploration.Softmax(),
+}
 
 
-def ours(mdp: tq.MDP, runs: int, algo: str = "relq", gamma: float = GAMMA, device: str = "cpu", train: Any = None, **options: Any) -> Job:
+def ours(
+    mdp: tq.MDP,
+    runs: int,
+    algo: str = "relq",
+    gamma: float = GAMMA,
+    device: str = "cpu",
+    train: Any = None,
+    **options: Any,
+) -> Job:
     template = ALGORITHMS[algo](mdp, gamma, **options)
 
     def prepare(steps: int) -> Any:
@@ -26,14 +38,28 @@ def ours(mdp: tq.MDP, runs: int, algo: str = "relq", gamma: float = GAMMA, devic
 
 def headline() -> None:
     header("job, 1000 runs", "torchq", "plain Numba", "JAX", "eager torch", "pymdptoolbox", "x plain", "x JAX")
-    models = {"six_state": tq.problems.six_state(), "garnet 7 x 3": tq.problems.garnet(7, 3, 3, seed=11), "garnet 5 x 4": tq.problems.garnet(5, 4, 5, seed=12), "queue 9 x 2": tq.problems.queue(9)}
+    models = {
+        "six_state": tq.problems.six_state(),
+        "garnet 7 x 3": tq.problems.garnet(7, 3, 3, seed=11),
+        "garnet 5 x 4": tq.problems.garnet(5, 4, 5, seed=12),
+        "queue 9 x 2": tq.problems.queue(9),
+    }
     for name, mdp in models.items():
-        jobs = [ours(mdp, 1000), plain.table(mdp, GAMMA, 1000), peers.jax_table(mdp, GAMMA, 1000), ours(mdp, 1000, train={"backend": "torch"})]
+        jobs = [
+            ours(mdp, 1000),
+            plain.table(mdp, GAMMA, 1000),
+            peers.jax_table(mdp, GAMMA, 1000),
+            ours(mdp, 1000, train={"backend": "torch"}),
+        ]
         fused, numba, jax, eager = rates(jobs, 1000, duration=1.5)
         row(name, fused, numba, jax, eager, peers.toolbox_rate(mdp, GAMMA), fused / numba, fused / jax)
     for branching in 4, 8:
         mdp = tq.problems.garnet(200, 5, branching, seed=13)
-        fused, numba = rates([ours(mdp, 1000, train={"sampling": "sync"}), plain.table(mdp, GAMMA, 1000, sync=True)], 1000 * mdp.n_pairs, duration=1.5)
+        fused, numba = rates(
+            [ours(mdp, 1000, train={"sampling": "sync"}), plain.table(mdp, GAMMA, 1000, sync=True)],
+            1000 * mdp.n_pairs,
+            duration=1.5,
+        )
         row(f"sync, garnet 200 x 5, {branching} outcomes", fused, numba, "-", "-", "-", fused / numba, "-")
 
 
@@ -41,29 +67,53 @@ def rules() -> None:
     """Every rule, sampling and exploration on one model that nothing was tuned on."""
     mdp, runs = tq.problems.garnet(30, 4, 5, seed=21), 256
     header("rule", "sampling", "exploration", "torchq", "plain Numba", "x plain", "share of relq")
-    cells = [(algo, "trajectory", "epsilon_greedy" if "sarsa" in algo else "uniform") for algo in ("relq", *(name for name in ALGORITHMS if name != "relq"), "averaged")]
-    cells += [(algo, "trajectory", explore) for algo in ("relq", "double") for explore in ("epsilon_greedy", "softmax")] + [("sarsa", "trajectory", "softmax")]
+    cells = [
+        (algo, "trajectory", "epsilon_greedy" if "sarsa" in algo else "uniform")
+        for algo in ("relq", *(name for name in ALGORITHMS if name != "relq"), "averaged")
+    ]
+    cells += [
+        (algo, "trajectory", explore) for algo in ("relq", "double") for explore in ("epsilon_greedy", "softmax")
+    ] + [("sarsa", "trajectory", "softmax")]
     cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(ALGORITHMS) + 1] if algo != "td_lambda"]
     for algo, sampling, explore in cells:
         evaluates, sync = "td" in algo, sampling == "sync"
-        options = {"averaging": True} if algo == "averaged" else {} if evaluates else {"exploration": EXPLORATIONS[explore]}
+        options = (
+            {"averaging": True} if algo == "averaged" else {} if evaluates else {"exploration": EXPLORATIONS[explore]}
+        )
         model, count = mdp.under(np.zeros(mdp.n_states)) if evaluates else mdp, 16 if "zap" in algo else runs
-        jobs = [ours(model, count, algo.replace("averaged", "relq"), 0.99, train={"sampling": sampling}, **options), ours(model, count, "relq", 0.99, train={"sampling": sampling})]
-        jobs += [plain.table(model, 0.99, count, algo, explore, sync)] if "zap" not in algo and algo != "td_lambda" else []
+        jobs = [
+            ours(model, count, algo.replace("averaged", "relq"), 0.99, train={"sampling": sampling}, **options),
+            ours(model, count, "relq", 0.99, train={"sampling": sampling}),
+        ]
+        jobs += (
+            [plain.table(model, 0.99, count, algo, explore, sync)] if "zap" not in algo and algo != "td_lambda" else []
+        )
         fused, relq, *numba = rates(jobs, count * (model.n_pairs if sync else 1), duration=0.4)
         row(algo, sampling, explore, fused, *([numba[0], fused / numba[0]] if numba else "--"), fused / relq)
 
 
 def shapes() -> None:
     header("states x actions", "runs", "sampling", "torchq", "plain Numba", "x plain")
-    cells = [((6, 3), runs, False) for runs in (1, 8, 64, 100_000)] + [((6, 3), runs, True) for runs in (1, 64, 100_000)]
-    cells += [(shape, runs, sync) for shape in ((50, 20), (1000, 4), (20_000, 5), (1_000_000, 5)) for runs in (1, 64) for sync in (False, True)]
+    cells = [((6, 3), runs, False) for runs in (1, 8, 64, 100_000)] + [
+        ((6, 3), runs, True) for runs in (1, 64, 100_000)
+    ]
+    cells += [
+        (shape, runs, sync)
+        for shape in ((50, 20), (1000, 4), (20_000, 5), (1_000_000, 5))
+        for runs in (1, 64)
+        for sync in (False, True)
+    ]
     models: dict[Any, tq.MDP] = {}
     for shape, runs, sync in cells:
         models = {shape: models.get(shape) or tq.problems.garnet(*shape, 4, seed=31)}
         mdp = models[shape]
-        jobs = [ours(mdp, runs, train={"sampling": "sync" if sync else "trajectory"}), plain.table(mdp, GAMMA, runs, sync=sync)]
-        fused, numba = rates(jobs, runs * (mdp.n_pairs if sync else 1), duration=1.0, rounds=1 if mdp.n_pairs * runs > 1e8 else 3)
+        jobs = [
+            ours(mdp, runs, train={"sampling": "sync" if sync else "trajectory"}),
+            plain.table(mdp, GAMMA, runs, sync=sync),
+        ]
+        fused, numba = rates(
+            jobs, runs * (mdp.n_pairs if sync else 1), duration=1.0, rounds=1 if mdp.n_pairs * runs > 1e8 else 3
+        )
         row(f"{shape[0]:,} x {shape[1]}", f"{runs:,}", "sync" if sync else "trajectory", fused, numba, fused / numba)
 
 
@@ -73,8 +123,16 @@ def features() -> None:
     for algo in "q", "zap":
         for size in 20, 200:
             psi, zap = np.random.default_rng(size).normal(size=(*mdp.shape, size)), algo == "zap"
-            runs, options = (64, {"block": 0}) if zap else (256, {"clock": "global", "step": tq.steps.Harmonic(plain.GAIN / size, plain.GAIN)})
-            jobs = [ours(mdp, runs, algo, gamma, features=psi, **options), plain.linear(mdp, gamma, runs, psi, zap), peers.jax_linear(mdp, gamma, runs, psi, zap)]
+            runs, options = (
+                (64, {"block": 0})
+                if zap
+                else (256, {"clock": "global", "step": tq.steps.Harmonic(plain.GAIN / size, plain.GAIN)})
+            )
+            jobs = [
+                ours(mdp, runs, algo, gamma, features=psi, **options),
+                plain.linear(mdp, gamma, runs, psi, zap),
+                peers.jax_linear(mdp, gamma, runs, psi, zap),
+            ]
             fused, numba, jax = rates(jobs, runs, duration=1.5)
             row("Zap" if zap else "Q(0)", size, fused, numba, jax, fused / numba, fused / jax)
     mdp = tq.problems.garnet(500, 4, 4, seed=42)
@@ -97,6 +155,11 @@ def gpu() -> None:
     header("runs", "fused CUDA", "eager torch", "JAX", "fused CPU", "x eager", "x JAX")
     mdp = tq.problems.six_state()
     for runs in 1024, 8192, 65_536, 262_144:
-        jobs = [ours(mdp, runs, device="cuda"), ours(mdp, runs, device="cuda", train={"backend": "torch"}), peers.jax_table(mdp, GAMMA, runs), ours(mdp, runs)]
+        jobs = [
+            ours(mdp, runs, device="cuda"),
+            ours(mdp, runs, device="cuda", train={"backend": "torch"}),
+            peers.jax_table(mdp, GAMMA, runs),
+            ours(mdp, runs),
+        ]
         fused, eager, peer, cpu = rates(jobs, runs, duration=3)
         row(f"{runs:,}", fused, eager, peer, cpu, fused / eager, fused / peer)

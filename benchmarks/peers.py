@@ -25,7 +25,10 @@ def _jax_job(mdp: MDP, runs: int, initial: Any, learn: Any, scan: int = SCAN) ->
         y = landing[x, u, (cumulative[x, u, :-1] < draws[1]).sum()].astype(int)
         return (learn(state, n, x, u, reward[x, u], y), n + 1, y), None
 
-    advance = jax.jit(jax.vmap(lambda carry, key: jax.lax.scan(step, carry, jax.random.uniform(key, (scan, 2), jnp.float32))[0]), donate_argnums=0)
+    advance = jax.jit(
+        jax.vmap(lambda carry, key: jax.lax.scan(step, carry, jax.random.uniform(key, (scan, 2), jnp.float32))[0]),
+        donate_argnums=0,
+    )
 
     def prepare(calls: int) -> Any:
         start = jax.tree.map(lambda leaf: jnp.repeat(jnp.asarray(np.asarray(leaf))[None], runs, 0), (initial, 1.0, 0))

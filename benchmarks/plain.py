@@ -29,7 +29,12 @@ def arrays(mdp: MDP) -> Model:
         landing = np.zeros(probability.shape, np.int32)
         probability[place], landing[place] = outcomes.probability, outcomes.landing
         shape = *mdp.shape, -1
-        return Model(mdp.admissible.sum(1), probability.cumsum(1).reshape(shape), landing.reshape(shape), mdp.mean_reward.reshape(mdp.shape))
+        return Model(
+            mdp.admissible.sum(1),
+            probability.cumsum(1).reshape(shape),
+            landing.reshape(shape),
+            mdp.mean_reward.reshape(mdp.shape),
+        )
 
     return mdp.remembered("plain", None, build)
 
@@ -62,7 +67,11 @@ def greedy(q: Any, y: int, choices: int) -> int:
 @functools.cache
 def _table_loop(rule: str, explore: str, sync: bool) -> Any:
     """The names are constants to Numba, so each loop holds only its own rule."""
-    relative, double, averaged = rule in ("relq", "reldouble", "reltd", "averaged"), rule.endswith("double"), rule == "averaged"
+    relative, double, averaged = (
+        rule in ("relq", "reldouble", "reltd", "averaged"),
+        rule.endswith("double"),
+        rule == "averaged",
+    )
     speedy, reduced, sarsa, expected = (rule == name for name in ("speedy", "vrq", "sarsa", "expected_sarsa"))
     epsilon_greedy, softmax = explore == "epsilon_greedy", explore == "softmax"
 
@@ -95,7 +104,9 @@ def _table_loop(rule: str, explore: str, sync: bool) -> Any:
         return best(q, y, choices)
 
     @numba.njit(inline="always")
-    def change(q: Any, other: Any, image: Any, x: int, u: int, n: float, target: float, reward: float, old: float, time: int) -> float:
+    def change(
+        q: Any, other: Any, image: Any, x: int, u: int, n: float, target: float, reward: float, old: float, time: int
+    ) -> float:
         if speedy:
             other[x, u] = q[x, u]
             return (reward + old - q[x, u]) / n + (1 - 1 / n) * (target - reward - old)
@@ -116,16 +127,37 @@ def _table_loop(rule: str, explore: str, sync: bool) -> Any:
             level, other_level, x, u = 0.0, 0.0, 0, 0
             for time in range(steps):
                 if double and np.random.random() < 0.5:
-                    q, visits, level, other, other_visits, other_level = other, other_visits, other_level, q, visits, level
+                    q, visits, level, other, other_visits, other_level = (
+                        other,
+                        other_visits,
+                        other_level,
+                        q,
+                        visits,
+                        level,
+                    )
                 if sync:
                     for y in range(len(q)):
-                        values[y] = gamma * ahead(q, other, y, choices[y], act(q, y, choices[y], weights) if sarsa else 0) - level
+                        values[y] = (
+                            gamma * ahead(q, other, y, choices[y], act(q, y, choices[y], weights) if sarsa else 0)
+                            - level
+                        )
                         if speedy or reduced:
                             olds[y] = gamma * best(other, y, choices[y])
                     for x in range(len(q)):
                         for u in range(choices[x]):
                             y = draw(cumulative, landing, x, u)
-                            step = change(q, other, other_visits, x, u, time + 1.0, reward[x, u] + values[y], reward[x, u], olds[y], time)
+                            step = change(
+                                q,
+                                other,
+                                other_visits,
+                                x,
+                                u,
+                                time + 1.0,
+                                reward[x, u] + values[y],
+                                reward[x, u],
+                                olds[y],
+                                time,
+                            )
                             q[x, u] += step
                             level += step * share if relative else 0.0
                 else:
@@ -153,7 +185,9 @@ def table(mdp: MDP, gamma: float, runs: int, rule: str = "relq", explore: str = 
 
 
 @numba.njit(parallel=True)
-def _linear_loop(steps: int, gamma: float, zap: bool, cumulative: Any, landing: Any, reward: Any, psi: Any, runs: int) -> Any:
+def _linear_loop(
+    steps: int, gamma: float, zap: bool, cumulative: Any, landing: Any, reward: Any, psi: Any, runs: int
+) -> Any:
     _, actions, size = psi.shape
     result, scale = np.empty((runs, size)), 1 / size
     for run in numba.prange(runs):

@@ -22,7 +22,10 @@ def rates(jobs: list[Job], updates_per_step: int, duration: float = 0.5, rounds:
     """Millions of updates per second. Each job is compiled first, then sized to last about `duration`."""
     sizes = [_sized(job, duration) for job in jobs]
     times = [[seconds(job(steps)) for job, steps in zip(jobs, sizes, strict=True)] for _ in range(rounds)]
-    return [steps * updates_per_step / statistics.median(column) / 1e6 for steps, column in zip(sizes, zip(*times, strict=True), strict=True)]
+    return [
+        steps * updates_per_step / statistics.median(column) / 1e6
+        for steps, column in zip(sizes, zip(*times, strict=True), strict=True)
+    ]
 
 
 def _sized(job: Job, duration: float) -> int:
@@ -39,4 +42,12 @@ def header(*names: str) -> None:
 
 
 def row(*cells: Any) -> None:
-    print("| " + " | ".join((f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}") if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| "
+        + " | ".join(
+            (f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}") if isinstance(cell, float) else str(cell)
+            for cell in cells
+        )
+        + " |",
+        flush=True,
+    )

@@ -24,7 +24,10 @@ def calls() -> None:
     for states in 6, 250, 750:
         mdp = tq.problems.garnet(states, 4, 5, seed=22)
         agent = tq.RelativeQ(mdp, GAMMA)
-        row(f"predict, {4 * states:,} pairs", 1e3 * seconds(lambda agent=agent, mdp=mdp: tq.theory.predict(agent, mdp).covariance))
+        row(
+            f"predict, {4 * states:,} pairs",
+            1e3 * seconds(lambda agent=agent, mdp=mdp: tq.theory.predict(agent, mdp).covariance),
+        )
     environment = tq.Environment("Blackjack-v1")
     agent = tq.RelativeQ(environment, 1.0, runs=4)
     tq.train(agent, environment, 1)
@@ -36,7 +39,10 @@ def solvers() -> None:
     from quantecon.markov import DiscreteDP
 
     header("100,000 states", "tq.solve (s)", "residual", "QuantEcon's best (s)", "its method", "its error", "speed-up")
-    for name, make, method in [("garnet 5 actions, 8 outcomes", lambda size: tq.problems.garnet(size, 5, 8, seed=51), "mpi"), ("queue", tq.problems.queue, "pi")]:
+    for name, make, method in [
+        ("garnet 5 actions, 8 outcomes", lambda size: tq.problems.garnet(size, 5, 8, seed=51), "mpi"),
+        ("queue", tq.problems.queue, "pi"),
+    ]:
         for size in 1000, 100_000:  # the first compiles both
             mdp = make(size)
             transitions = mdp.transitions()[:, :-1]
@@ -45,24 +51,52 @@ def solvers() -> None:
             mine = float(np.median([seconds(functools.partial(tq.solve, make(size), GAMMA)) for _ in range(3)]))
             theirs = median_seconds(functools.partial(peer.solve, method))
         exact = tq.solve(mdp, GAMMA)
-        row(name, mine, exact.residual, theirs, method, float(np.abs(peer.solve(method).v - mdp.sign * exact.v.numpy()).max()), theirs / mine)
+        row(
+            name,
+            mine,
+            exact.residual,
+            theirs,
+            method,
+            float(np.abs(peer.solve(method).v - mdp.sign * exact.v.numpy()).max()),
+            theirs / mine,
+        )
 
 
 def logs() -> None:
-    header("1e7 rows of CSV", "DuckDB alone reads (s)", "Log.load (s)", "fit (s)", "intervals (s)", "fit / load", "all / DuckDB")
+    header(
+        "1e7 rows of CSV",
+        "DuckDB alone reads (s)",
+        "Log.load (s)",
+        "fit (s)",
+        "intervals (s)",
+        "fit / load",
+        "all / DuckDB",
+    )
     random, rows = np.random.default_rng(0), 10**7
     for states in 20, 2000:
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder) / "log.csv")
             state = random.integers(states, size=rows)
-            columns = {"state": state, "action": random.integers(4, size=rows), "reward": random.normal(size=rows).round(3)}
+            columns = {
+                "state": state,
+                "action": random.integers(4, size=rows),
+                "reward": random.normal(size=rows).round(3),
+            }
             database = duckdb.connect()
             database.execute("SET enable_progress_bar = false")
             database.register("log", columns | {"next_state": (state + random.integers(-5, 6, size=rows)) % states})
             database.table("log").write_csv(path)
             reading = seconds(lambda path=path, database=database: database.read_csv(path).fetchnumpy())
             loading, fitting, bounding = _fit_times(path)
-            row(f"{states:,} states", reading, loading, fitting, bounding, (fitting + bounding) / loading, (loading + fitting) / reading)
+            row(
+                f"{states:,} states",
+                reading,
+                loading,
+                fitting,
+                bounding,
+                (fitting + bounding) / loading,
+                (loading + fitting) / reading,
+            )
 
 
 def _fit_times(path: str) -> list[float]:

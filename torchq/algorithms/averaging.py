@@ -23,7 +23,7 @@ class Averaging:
 
 
 class LastIterate(Part):
-    def nudged(self, values: Any, lane: Num, time: Num, state: Num, action: Num, change: Num) -> None:
+    def nudged(self, values: Any, lane: Num, time: Num, pair: Num, change: Num) -> None:
         """Follows weights += change * psi."""
 
     def shifted(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
@@ -39,8 +39,8 @@ class MeanIterate(LastIterate):
     lag: Array
     burn_in: int
 
-    def nudged(self, values: Any, lane: Num, time: Num, state: Num, action: Num, change: Num) -> None:
-        values.add(self.lag, lane, state, action, max(time - 1 - self.burn_in, 0) * change)
+    def nudged(self, values: Any, lane: Num, time: Num, pair: Num, change: Num) -> None:
+        values.add(self.lag, lane, pair, max(time - 1 - self.burn_in, 0) * change)
 
     def shifted(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
         blend(self.lag, lane, 1.0, max(time - 1 - self.burn_in, 0) * amount, vector)

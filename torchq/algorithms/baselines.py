@@ -15,13 +15,13 @@ class NoBaseline(Part):
     def level(self, lane: Num) -> Num:
         return 0.0
 
-    def nudged(self, values: Any, lane: Num, state: Num, action: Num, change: Num) -> None:
+    def nudged(self, values: Any, lane: Num, pair: Num, change: Num) -> None:
         """Follows weights += change * psi."""
 
     def shifted(self, lane: Num, amount: Num, vector: Num) -> None:
         """Follows weights += amount * vector."""
 
-    def visited(self, values: Any, lane: Num, state: Num, action: Num) -> None:
+    def visited(self, values: Any, lane: Num, pair: Num) -> None:
         """Hears of each pair after its update."""
 
     def add_gradient(self, rows: Array, lane: Num) -> None:
@@ -36,8 +36,8 @@ class FixedBaseline(NoBaseline):
     def level(self, lane: Num) -> Num:
         return self.levels[index(lane)]
 
-    def nudged(self, values: Any, lane: Num, state: Num, action: Num, change: Num) -> None:
-        accumulate(self.levels, lane, change * values.read(self.gradient, 0, state, action), self.contended)
+    def nudged(self, values: Any, lane: Num, pair: Num, change: Num) -> None:
+        accumulate(self.levels, lane, change * values.read(self.gradient, 0, pair), self.contended)
 
     def shifted(self, lane: Num, amount: Num, vector: Num) -> None:
         accumulate(self.levels, lane, amount * dot(self.gradient[0], vector), self.contended)
@@ -62,15 +62,15 @@ class EmpiricalBaseline(NoBaseline):
     def level(self, lane: Num) -> Num:
         return self.share(lane) * self.total[index(lane)]
 
-    def nudged(self, values: Any, lane: Num, state: Num, action: Num, change: Num) -> None:
-        accumulate(self.total, lane, change * values.read(self.mass, lane, state, action), self.contended)
+    def nudged(self, values: Any, lane: Num, pair: Num, change: Num) -> None:
+        accumulate(self.total, lane, change * values.read(self.mass, lane, pair), self.contended)
 
     def shifted(self, lane: Num, amount: Num, vector: Num) -> None:
         accumulate(self.total, lane, amount * dot(self.mass[index(lane)], vector), self.contended)
 
-    def visited(self, values: Any, lane: Num, state: Num, action: Num) -> None:
-        value = values.value(lane, state, action)
-        values.add(self.mass, lane, state, action, 1.0)
+    def visited(self, values: Any, lane: Num, pair: Num) -> None:
+        value = values.of(lane, pair)
+        values.add(self.mass, lane, pair, 1.0)
         accumulate(self.total, lane, value, self.contended)
         accumulate(self.visits, lane, 0.0 * value + 1.0, self.contended)
 

@@ -28,8 +28,8 @@ class PairGain(GlobalGain):
     visits: Array
 
     def count(self, values: Any, now: Moment, step: Transition) -> Num:
-        values.add(self.visits, now.run, step.state, step.action, 1)
-        return real(values.read(self.visits, now.run, step.state, step.action))
+        values.add(self.visits, now.run, step.pair, 1)
+        return real(values.read(self.visits, now.run, step.pair))
 
 
 class MatrixGain(GlobalGain):
@@ -42,7 +42,7 @@ class MatrixGain(GlobalGain):
     def aim(self, values: Any, lane: Num, step: Transition, matrix: Num) -> None:
         """Sets `psi`, and `direction` = G @ psi."""
         clear(self.psi, lane)
-        values.add(self.psi, lane, step.state, step.action, 1.0)
+        values.add(self.psi, lane, step.pair, 1.0)
         combine(self.direction, lane, self.psi[index(lane)], self.transposed, matrix)
 
     def apply(self, rule: Any, now: Moment, step: Transition, error: Num) -> None:

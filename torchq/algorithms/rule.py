@@ -37,14 +37,14 @@ class Rule(Part):
 
     def correct(self, now: Moment, step: Transition, target: Num) -> None:
         """Moves the pair's value toward the target, as the gain decides."""
-        self.gain.apply(self, now, step, target - self.values.value(now.run, step.state, step.action))
-        self.baseline.visited(self.values, now.run, step.state, step.action)
+        self.gain.apply(self, now, step, target - self.values.of(now.run, step.pair))
+        self.baseline.visited(self.values, now.run, step.pair)
 
     def nudge(self, now: Moment, step: Transition, change: Num) -> None:
         """weights += change * psi"""
-        self.values.add(self.values.weights, now.run, step.state, step.action, change)
-        self.baseline.nudged(self.values, now.run, step.state, step.action, change)
-        self.average.nudged(self.values, now.run, now.time, step.state, step.action, change)
+        self.values.add(self.values.weights, now.run, step.pair, change)
+        self.baseline.nudged(self.values, now.run, step.pair, change)
+        self.average.nudged(self.values, now.run, now.time, step.pair, change)
 
     def shift(self, now: Moment, amount: Num, vector: Num) -> None:
         """weights += amount * vector"""

@@ -72,13 +72,12 @@ class TraceRule(QRule):
     decay: float  # gamma * lambda
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
-        error = step.reward + ahead - self.values.value(now.run, step.state, step.action)
+        error = step.reward + ahead - self.values.of(now.run, step.pair)
         blend(self.trace, now.run, self.decay, 0.0, self.trace[index(now.run)])
         self.values.add(
             self.trace,
             now.run,
-            step.state,
-            step.action,
+            step.pair,
             self.gain.schedule.size(self.gain.count(self.values, now, step)),
         )
         self.shift(now, error, self.trace[index(now.run)])

@@ -26,10 +26,10 @@ class VarianceReducedRule(Rule):
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         current, anchored = ahead
-        image = self.values.read(self.anchor_image, now.run, step.state, step.action)
+        image = self.values.read(self.anchor_image, now.run, step.pair)
         if self.recentring:
             change = (step.reward + anchored - image) / self.gain.count(self.values, now, step)
-            self.values.add(self.anchor_image, now.run, step.state, step.action, change)
+            self.values.add(self.anchor_image, now.run, step.pair, change)
         else:
             self.correct(now, step, current - anchored + image)
 

@@ -21,8 +21,8 @@ from torchq.mdp.model import MDP
 DEFAULT_GAIN = 1.2  # forgets the first, wrong greedy actions, for 3% more variance than 1
 PRIOR = 1e-3  # in samples per pair, times 1 - gamma + delta
 MAX_BLOCKED = 16_384  # weights
-AUTO_BLOCK = 128  # weights, above which blocks are the default
-GROWTH = 16  # a block is at least this fraction of the steps so far
+AUTO_BLOCK = 64  # weights, above which blocks are the default
+GROWTH = 20  # a block is at least 1/20 of the steps so far, so the number of solves grows like their logarithm
 
 
 class Newton(MatrixGain):
@@ -32,7 +32,7 @@ class Newton(MatrixGain):
     samples: Array  # [lanes]
     slope: Array = derived()
 
-    def absorb(self, rule: Any, now: Moment, step: Transition, next_action: Num, error: Num) -> None:
+    def absorb(self, rule: Any, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
         lane = now.run
         self.samples[index(lane)] += 1
         alpha = self.schedule.size(self.samples[index(lane)])
@@ -40,7 +40,7 @@ class Newton(MatrixGain):
         weight = alpha * self.mass[index(lane)]
         self.aim(rule.values, lane, step, lane)
         blend(self.slope, lane, 0.0, 1.0, self.psi[index(lane)])
-        rule.values.add(self.slope, lane, step.next_state, next_action, -rule.gamma)
+        rule.values.add(self.slope, lane, next_pair, -rule.gamma)
         rule.baseline.add_gradient(self.slope, lane)
         slope, direction = self.slope[index(lane)], self.direction[index(lane)]
         size = weight / (1 + weight * dot(slope, direction))
@@ -55,12 +55,12 @@ class BlockNewton(GlobalGain):
     features: Array  # the block's sum of psi
     errors: Array  # the block's sum of psi * error
 
-    def absorb(self, rule: Any, now: Moment, step: Transition, next_action: Num, error: Num) -> None:
+    def absorb(self, rule: Any, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
         values, lane = rule.values, now.run
-        values.add_cross(self.matrix, lane, step.state, step.action, step.state, step.action, 1.0)
-        values.add_cross(self.matrix, lane, step.state, step.action, step.next_state, next_action, -rule.gamma)
-        values.add(self.features, lane, step.state, step.action, 1.0)
-        values.add(self.errors, lane, step.state, step.action, error)
+        values.add_cross(self.matrix, lane, step.pair, step.pair, 1.0)
+        values.add_cross(self.matrix, lane, step.pair, next_pair, -rule.gamma)
+        values.add(self.features, lane, step.pair, 1.0)
+        values.add(self.errors, lane, step.pair, error)
 
 
 class ZapRule(Rule):
@@ -68,13 +68,10 @@ class ZapRule(Rule):
         return self.values.greedy(now.run, next_state)
 
     def learn(self: Any, now: Moment, step: Transition, ahead: Num) -> None:
-        target = (
-            step.reward
-            + self.gamma * self.values.value(now.run, step.next_state, integer(ahead))
-            - self.baseline.level(now.run)
-        )
-        self.gain.absorb(self, now, step, integer(ahead), target - self.values.value(now.run, step.state, step.action))
-        self.baseline.visited(self.values, now.run, step.state, step.action)
+        next_pair = self.values.pair(step.next_state, integer(ahead))
+        target = step.reward + self.gamma * self.values.of(now.run, next_pair) - self.baseline.level(now.run)
+        self.gain.absorb(self, now, step, next_pair, target - self.values.of(now.run, step.pair))
+        self.baseline.visited(self.values, now.run, step.pair)
 
     def pairs_are_independent(self) -> bool:
         return False

@@ -103,7 +103,9 @@ def notes(summary: Summary) -> list[str]:
 
 def number(value: Any, digits: int = 4) -> str:
     return (
-        "-" if value is None or value != value else f"{value:.{digits}g}"
+        "-"
+        if value is None or value != value
+        else f"{value:.{digits}g}"
         if isinstance(value, float)
         else "".join(char if char.isprintable() else "?" for char in str(value))
     )
@@ -136,7 +138,9 @@ def _theory(numbers: Summary, measured: float | None) -> list[str]:
     lines = [f"Theory: {'; '.join(facts)}."]
     errors = numbers["errors"]
     if errors.get("transient_mse", 0) > errors.get("noise_mse", 0):
-        lines.append(f"  The start is not yet forgotten: by the mean ODE, a sup error of about {number(errors['transient_sup'], 2)} is left of it.")
+        lines.append(
+            f"  The start is not yet forgotten: by the mean ODE, a sup error of about {number(errors['transient_sup'], 2)} is left of it."
+        )
     if numbers["rate"] == 1:
         seen = "" if measured is None else f"{number(measured)} measured, "
         lines.append(

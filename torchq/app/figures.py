@@ -44,9 +44,7 @@ def drawing(stem: Path, panels: int, images: list[Path], legend_below: bool = Fa
         warnings.filterwarnings("ignore", "Glyph|Data has no positive values")
         columns = 2 if panels == 4 else min(panels, 3)
         rows = -(-panels // columns)
-        figure = Figure(
-            (max(PANEL[0] * columns, 5.6), PANEL[1] * rows + 0.6 * legend_below), layout="constrained"
-        )
+        figure = Figure((max(PANEL[0] * columns, 5.6), PANEL[1] * rows + 0.6 * legend_below), layout="constrained")
         axes = [figure.add_subplot(rows, columns, k + 1) for k in range(panels)]
         yield axes
         _legends(figure, axes, legend_below)

@@ -206,7 +206,10 @@ def bias(axis: Any, trials: list[Trial], panel: Options) -> Rows:
 
 def _row(trial: Trial, measure: str, step: float = math.inf) -> dict[str, Any]:
     """The numbers at the last recorded step up to `step`. A trial that was not trained has only its limit."""
-    row, series = {"trial": trial.name(), "measure": measure, "step": None} | dict.fromkeys(NUMBERS), trial.series(measure)
+    row, series = (
+        {"trial": trial.name(), "measure": measure, "step": None} | dict.fromkeys(NUMBERS),
+        trial.series(measure),
+    )
     if series is None:
         return row | {"predicted": trial.prediction.trace if measure == "scaled_mse" else None}
     point = max(int((trial.history.steps <= step).sum()) - 1, 0)

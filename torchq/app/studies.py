@@ -167,7 +167,13 @@ def _train(trial: Trial, keep_runs: bool, trains: bool) -> None:
             trial.estimates[agent.steps] = agent.estimate().cpu()
 
     agent.to(resources.device(options, agent, trial.mdp, options["steps"]))
-    trial.history = train(agent, trial.mdp, options["steps"] * trains, sampling=options["sampling"], backend=options["backend"], progress=keep
+    trial.history = train(
+        agent,
+        trial.mdp,
+        options["steps"] * trains,
+        sampling=options["sampling"],
+        backend=options["backend"],
+        progress=keep,
     )
 
 

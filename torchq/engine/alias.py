@@ -8,33 +8,35 @@ from numpy.typing import NDArray
 
 from torchq import memory
 from torchq.errors import TooLargeError
-from torchq.kernel.bits import shift
+from torchq.kernel.bits import below, shift
 from torchq.kernel.compiler import jit
 from torchq.kernel.parts import Part
 from torchq.kernel.primitives import Array, Num, index, integer
 
-GRAIN = 2**31 - 1  # a threshold is compared with the low 31 bits
+THRESHOLD, LANDING, PAIR, FIELDS = 0, 1, 2, 3
 
 
 class Alias(Part):
     """One distribution per group. A group owns a run of slots, and a slot holds two entries."""
 
     first: Array  # [groups + 1]
-    threshold: Array  # [slots]
-    landing: Array  # [2 * slots], like the next two
-    reward: Array
-    pair: Array  # empty where the group settles it
+    codes: Array  # [entries * FIELDS], side by side so that a draw reads one cache line of them
+    reward: Array  # [entries]
 
     def slot(self, group: Num, bits: Num) -> Num:
         first = integer(self.first[index(group)])
         return first + ((integer(shift(bits, 32)) * (self.first[index(group + 1)] - first)) >> 32)
 
-    def entry(self, slot: Num, bits: Num) -> Num:
-        """An index into `landing`, `reward` and `pair`."""
-        return index(2 * slot + ((integer(bits) & GRAIN) >= self.threshold[index(slot)]))
-
     def draw(self, group: Num, bits: Num) -> Num:
-        return self.entry(self.slot(group, bits), bits)
+        """An entry."""
+        slot = self.slot(group, bits)
+        return 2 * slot + below(bits, self.codes[index(2 * FIELDS * slot + THRESHOLD)])
+
+    def landing(self, entry: Num) -> Num:
+        return integer(self.codes[index(FIELDS * entry + LANDING)])
+
+    def pair(self, entry: Num) -> Num:
+        return integer(self.codes[index(FIELDS * entry + PAIR)])
 
 
 class EvenAlias(Alias):
@@ -59,17 +61,16 @@ def alias_tables(
     first = np.arange(len(offsets)) * counts.max() if even else np.concatenate([[0], counts.cumsum()])
     if first[-1] >= 2**31:
         raise TooLargeError(f"sampling needs {first[-1]:,} slots, past the limit of {2**31:,}; use fewer outcomes")
-    memory.require(44 * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes")
-    threshold, chosen = np.zeros(first[-1], np.int32), np.zeros(2 * first[-1], np.int32)
+    memory.require(56 * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes")
+    threshold, chosen = np.zeros(first[-1], np.uint32), np.zeros(2 * first[-1], np.int32)
     _fill(offsets.astype(np.int64), first, probability, threshold, chosen)
-    arrays = (
-        first.astype(np.int32),
-        threshold,
-        landing.astype(np.int32, copy=False)[chosen],
-        reward[chosen],
-        chosen[:0].copy() if pair is None else pair[chosen],
+    codes = np.zeros((len(chosen), FIELDS), np.int32)
+    codes[::2, THRESHOLD], codes[:, LANDING], codes[:, PAIR] = (
+        threshold.view(np.int32),
+        landing[chosen],
+        0 if pair is None else pair[chosen],
     )
-    tables = [torch.from_numpy(array) for array in arrays]
+    tables = [torch.from_numpy(array) for array in (first.astype(np.int32), codes.ravel(), reward[chosen])]
     return EvenAlias(*tables, int(counts.max())) if even else Alias(*tables)  # type: ignore[call-arg]
 
 
@@ -94,7 +95,7 @@ def _fill(offsets: Any, first: Any, probability: Any, threshold: Any, chosen: An
                 heavy[heavies], heavies = slot, heavies + 1
         while lights and heavies:  # slots left over are full, to rounding, and hold one outcome twice
             slot, donor = light[lights - 1], heavy[heavies - 1]
-            threshold[base + slot], chosen[2 * (base + slot) + 1] = min(round(mass[slot] * 2**31), GRAIN), start + donor
+            threshold[base + slot], chosen[2 * (base + slot)] = min(round(mass[slot] * 2**32), 2**32 - 1), start + donor
             mass[donor] += mass[slot] - 1
             if mass[donor] < 1:
                 light[lights - 1], heavies = donor, heavies - 1

@@ -16,7 +16,7 @@ from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
 from torchq.kernel.primitives import index, integer
 
-BLOCK = 64  # runs that advance together, so that their latencies overlap
+BLOCK = 48  # runs that advance together, so that their latencies overlap
 STRIP = 256  # pairs whose random bits are drawn together
 SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 

@@ -22,6 +22,7 @@ class Transition(NamedTuple):
     action: Num
     reward: Num
     next_state: Num  # the end state, if the transition terminated
+    pair: Num  # state * n_actions + action
 
 
 @shared
@@ -38,7 +39,7 @@ def teach(rule: Any, now: Moment, step: Transition) -> None:
 def end_episode(rule: Any, now: Moment, end: Num) -> None:
     """The end state is an absorbing state of reward 0, and learns from each termination."""
     rule.interrupt(now)
-    teach(rule, now, Transition(end, 0 * end, 0.0, end))
+    teach(rule, now, Transition(end, 0 * end, 0.0, end, rule.values.pair(end, 0)))
     rule.interrupt(now)
 
 
@@ -78,7 +79,7 @@ class Restarting(Episodic):
 
 @shared
 def first_state(starts: Alias, bits: Num) -> Num:
-    return integer(starts.landing[starts.draw(0, branch(bits, RESTART))])
+    return starts.landing(starts.draw(0, branch(bits, RESTART)))
 
 
 class Stream(Part):
@@ -100,15 +101,12 @@ class FixedWalk(Stream):
     episodes: Continuing
 
     def aim(self, rule: Any, now: Moment) -> Num:
-        return self.outcomes.slot(self.position[index(now.run)], now.bits)
+        return self.outcomes.draw(self.position[index(now.run)], now.bits)
 
     def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
-        state, entry = self.position[index(now.run)], self.outcomes.entry(aimed, now.bits)
-        self.move(rule, now, state, integer(self.outcomes.pair[entry]) - state * length(rule.values.actions), entry)
-
-    def move(self, rule: Any, now: Moment, state: Num, action: Num, entry: Num) -> None:
-        landing = integer(self.outcomes.landing[entry])
-        teach(rule, now, Transition(state, action, self.outcomes.reward[entry], landing))
+        state, pair, landing = self.position[index(now.run)], self.outcomes.pair(aimed), self.outcomes.landing(aimed)
+        action = pair - rule.values.pair(state, 0)
+        teach(rule, now, Transition(state, action, self.outcomes.reward[index(aimed)], landing, pair))
         self.episodes.follow(rule, now, landing, self.position)
 
 
@@ -116,11 +114,8 @@ class ChosenWalk(FixedWalk):
     """A trajectory on which the rule picks each action. A group is a pair."""
 
     def aim(self, rule: Any, now: Moment) -> Num:
-        return rule.act(now, self.position[index(now.run)])
-
-    def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
         state = self.position[index(now.run)]
-        self.move(rule, now, state, aimed, self.outcomes.draw(state * length(rule.values.actions) + aimed, now.bits))
+        return self.outcomes.draw(rule.values.pair(state, rule.act(now, state)), now.bits)
 
 
 class Replay(Stream):
@@ -142,8 +137,8 @@ class Replay(Stream):
         if not happens(self.real[row]):
             return
         now, row = among(now, self.real[row]), only(row, self.real[row])
-        landing = self.landing[row]
-        teach(rule, now, Transition(self.state[row], self.action[row], self.reward[row], landing))
+        state, action, landing = self.state[row], self.action[row], self.landing[row]
+        teach(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
         if happens(landing == self.end):
             end_episode(rule, among(now, landing == self.end), only(landing, landing == self.end))
         if happens(self.cut[row]):
@@ -174,9 +169,9 @@ class Sweep(Part):
     def visit(self, rule: Any, now: Moment, k: Num, bits: Num, shelf: Array, row: Num, like: Num) -> None:
         """`bits` is `branch(now.bits, k)`, and `like` is any result of the rule's lookahead."""
         entry = self.outcomes.draw(k, bits)
-        landing = integer(self.outcomes.landing[entry])
+        landing = self.outcomes.landing(entry)
         pair, actions = self.pair(k), length(rule.values.actions)
-        step = Transition(pair // actions, pair - pair // actions * actions, self.outcomes.reward[entry], landing)
+        step = Transition(pair // actions, pair % actions, self.outcomes.reward[index(entry)], landing, pair)
         rule.learn(now, step, recall(shelf, row, landing, like))
 
     def pair(self, k: Num) -> Num:

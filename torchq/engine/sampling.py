@@ -28,7 +28,9 @@ def walk(mdp: MDP, policy: NDArray[np.float64] | None, position: torch.Tensor) -
     if policy is None:
         offsets, probability, reward, _, landing = mdp.outcomes
         return ChosenWalk(
-            mdp.remembered("outcomes", b"pairs", lambda: alias_tables(offsets, probability, landing, reward)),
+            mdp.remembered(
+                "outcomes", b"pairs", lambda: alias_tables(offsets, probability, landing, reward, mdp.outcomes.pair)
+            ),
             position,
             episodes,
         )

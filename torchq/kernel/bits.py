@@ -60,10 +60,20 @@ def uniform(bits: Num) -> Num:
     return real(integer(shift(bits, 32))) * 2.0**-32
 
 
+def below(bits: Num, threshold: Num) -> Num:
+    """Whether the low 32 bits are less than those of the threshold."""
+    return (bits & 0xFFFFFFFF) < (integer(threshold) & 0xFFFFFFFF)
+
+
+@compiled_as(below)
+def _below(bits: Num, threshold: Num) -> Num:
+    return np.uint32(bits) < np.uint32(threshold)
+
+
 @shared
 def coin(bits: Num) -> Num:
-    """0 or 1, from the one bit that outcome draws leave alone."""
-    return integer(shift(bits, 31)) & 1
+    """0 or 1, from the lowest bit, which sways a draw only once in 2^32."""
+    return integer(bits) & 1
 
 
 def run_keys(seed: int, first_run: int, runs: int) -> torch.Tensor:

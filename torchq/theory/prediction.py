@@ -250,7 +250,8 @@ class Prediction:
 
         def gain(log_time: float) -> Floats:
             n = torch.tensor(
-                math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + HALF_STEP)
+                math.expm1(log_time) * (visits[:, None] if agent.preconditioner == "pair" else np.ones(1)) + HALF_STEP
+            )
             return math.exp(log_time) * np.asarray(schedule.size(n)) * fixed
 
         errors = flow.mean_errors(self._limit, self._start(None), np.log1p(checks.reals("steps", steps).ravel()), gain)[

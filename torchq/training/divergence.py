@@ -10,6 +10,7 @@ from torchq.algorithms.assembly import initial_values
 from torchq.errors import DivergenceError, TorchqError
 from torchq.mdp.model import MDP
 from torchq.theory.limit import exact_setting
+from torchq.theory.linearisation import preconditioner
 
 MARGIN = 1e6  # times the largest value that the rewards allow
 
@@ -64,8 +65,9 @@ class Watch:
         scores = np.where(self.mdp.admissible, self.agent.scores()[run].nan_to_num().double().cpu().numpy(), -np.inf)
         try:
             setting = exact_setting(self.agent, self.mdp, self.agent.sampling).following(scores)
-            growth = np.linalg.eigvals(setting.equations()[0]).real.max()
-        except TorchqError:
+            slope = setting.equations()[0]
+            growth = np.linalg.eigvals(preconditioner(setting, slope, 1.0) @ slope).real.max()
+        except (TorchqError, np.linalg.LinAlgError):
             return ""
         return (
             " (the mean update has an eigenvalue with a positive real part, so no step size helps)"

@@ -19,19 +19,17 @@ class Values(Part):
     actions: Any  # the number of actions, for `length`
 
     def pair(self, state: Num, action: Num) -> Num:
-        return index(state * length(self.actions) + action)
+        return state * length(self.actions) + action
 
-    def read(self, rows: Array, row: Num, state: Num, action: Num) -> Num:
+    def read(self, rows: Array, row: Num, pair: Num) -> Num:
         """rows[row] . psi"""
         raise NotImplementedError
 
-    def add(self, rows: Array, row: Num, state: Num, action: Num, amount: Num) -> None:
+    def add(self, rows: Array, row: Num, pair: Num, amount: Num) -> None:
         """rows[row] += amount * psi"""
         raise NotImplementedError
 
-    def add_cross(
-        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
-    ) -> None:
+    def add_cross(self, matrices: Array, lane: Num, pair: Num, other: Num, amount: Num) -> None:
         """matrices[lane] += amount * outer(psi, the other pair's psi)"""
         raise NotImplementedError
 
@@ -39,17 +37,20 @@ class Values(Part):
         """-inf for a pair that may not be taken, else 0."""
         return -0.0
 
+    def of(self, lane: Num, pair: Num) -> Num:
+        return self.read(self.weights, lane, pair)
+
     def value(self, lane: Num, state: Num, action: Num) -> Num:
-        return self.read(self.weights, lane, state, action)
+        return self.of(lane, self.pair(state, action))
 
     def score(self, lane: Num, state: Num, action: Num) -> Num:
         """The value, or -inf for a pair that may not be taken."""
-        return self.read(self.weights, lane, state, action) + self.penalty(lane, state, action)
+        return self.of(lane, self.pair(state, action)) + self.penalty(lane, state, action)
 
     def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         top = -math.inf
         for action in range(length(self.actions)):
-            score = self.read(rows, lane, state, action) + self.penalty(lane, state, action)
+            score = self.read(rows, lane, self.pair(state, action)) + self.penalty(lane, state, action)
             top = where(score > top, score, top)
         return top
 
@@ -68,16 +69,14 @@ class Values(Part):
 class Table(Values):
     """One weight per pair. An inadmissible pair holds -inf."""
 
-    def read(self, rows: Array, row: Num, state: Num, action: Num) -> Num:
-        return rows[index(row), self.pair(state, action)]
+    def read(self, rows: Array, row: Num, pair: Num) -> Num:
+        return rows[index(row), index(pair)]
 
-    def add(self, rows: Array, row: Num, state: Num, action: Num, amount: Num) -> None:
-        rows[index(row), self.pair(state, action)] += amount
+    def add(self, rows: Array, row: Num, pair: Num, amount: Num) -> None:
+        rows[index(row), index(pair)] += amount
 
-    def add_cross(
-        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
-    ) -> None:
-        matrices[index(lane), self.pair(state, action), self.pair(other_state, other_action)] += amount
+    def add_cross(self, matrices: Array, lane: Num, pair: Num, other: Num, amount: Num) -> None:
+        matrices[index(lane), index(pair), index(other)] += amount
 
     def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         return segment_max(rows, lane, state, self.actions)
@@ -100,22 +99,20 @@ class Linear(Values):
     features: Array = derived()  # [pairs, width]
     penalties: Array = derived()  # [pairs]
 
-    def read(self, rows: Array, row: Num, state: Num, action: Num) -> Num:
-        return dot(rows[index(row)], self.features[self.pair(state, action)])
+    def read(self, rows: Array, row: Num, pair: Num) -> Num:
+        return dot(rows[index(row)], self.features[index(pair)])
 
-    def add(self, rows: Array, row: Num, state: Num, action: Num, amount: Num) -> None:
-        blend(rows, row, 1.0, amount, self.features[self.pair(state, action)])
+    def add(self, rows: Array, row: Num, pair: Num, amount: Num) -> None:
+        blend(rows, row, 1.0, amount, self.features[index(pair)])
 
-    def add_cross(
-        self, matrices: Array, lane: Num, state: Num, action: Num, other_state: Num, other_action: Num, amount: Num
-    ) -> None:
+    def add_cross(self, matrices: Array, lane: Num, pair: Num, other: Num, amount: Num) -> None:
         add_outer(
             matrices,
             lane,
             amount,
-            self.features[self.pair(state, action)],
-            self.features[self.pair(other_state, other_action)],
+            self.features[index(pair)],
+            self.features[index(other)],
         )
 
     def penalty(self, lane: Num, state: Num, action: Num) -> Num:
-        return self.penalties[self.pair(state, action)]
+        return self.penalties[index(self.pair(state, action))]

@@ -1,0 +1,12 @@
+import os
+
+
+import torch
+
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
+    import threadpoolctl
+
+    torch.set_num_threads(1)
+    threadpoolctl.threadpool_limits(1)
+    os.environ["OMP_NUM_THREADS"] = "1"

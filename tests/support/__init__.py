@@ -1,0 +1,62 @@
+"""Helpers that the tests share."""
+
+import numpy as np
+import torch
+
+import torchq as tq
+
+SIGMAS = 4  # statistical checks allow this many standard errors
+
+
+def close(actual, expected, tolerance=1e-9):
+    actual, expected = (torch.as_tensor(np.asarray(value, dtype=float)) for value in (actual, expected))
+    torch.testing.assert_close(actual, expected.expand_as(actual), rtol=tolerance, atol=tolerance)
+
+
+def dense(mdp):
+    """P[s,a,s'] without the moves that end, and the mean rewards to maximise, summed outcome by outcome."""
+    P, R, outcomes = np.zeros((*mdp.shape, mdp.n_states + 1)), np.zeros(mdp.shape), mdp.outcomes
+    for pair, p, reward, landing in zip(
+        outcomes.pair, outcomes.probability, outcomes.reward, outcomes.landing, strict=True
+    ):
+        P[(*divmod(pair, mdp.n_actions), landing)] += p
+        R[divmod(pair, mdp.n_actions)] += p * reward
+    return P[..., :-1], R
+
+
+def simulate(mdp, rows, seed):
+    """A log of one uniformly exploring trajectory, made without torchq's samplers."""
+    random, outcomes = np.random.default_rng(seed), mdp.outcomes
+    actions = [np.flatnonzero(row).tolist() for row in mdp.admissible]
+    offsets, landing = outcomes.offsets.tolist(), outcomes.landing.tolist()
+    cumulative = np.concatenate([part.cumsum() for part in np.split(outcomes.probability, offsets[1:-1])]).tolist()
+    state, chosen = int(random.choice(mdp.n_states, p=mdp.initial)), []
+    for first, second in random.random((rows, 2)).tolist():
+        pair = state * mdp.n_actions + actions[state][int(first * len(actions[state]))]
+        k = offsets[pair]
+        while cumulative[k] < second and k + 1 < offsets[pair + 1]:
+            k += 1
+        chosen.append(k)
+        state = landing[k] if landing[k] < mdp.n_states else int(random.choice(mdp.n_states, p=mdp.initial))
+    paid = {"cost" if mdp.minimize else "reward": mdp.sign * outcomes.reward[chosen]}
+    state, action = np.divmod(outcomes.pair[chosen], mdp.n_actions)
+    ended = outcomes.landing[chosen] == mdp.n_states
+    return tq.Log(state, action, next_state=outcomes.next_state[chosen], terminated=ended, **paid)
+
+
+def assert_mse_matches(agent, prediction, trace=None):
+    """steps ** rate * MSE is within sampling error of the predicted trace."""
+    squares = (agent.estimate() - prediction.target)[:, prediction.pairs].square().sum(1) * agent.steps**prediction.rate
+    trace = float(prediction.scaled_covariance.trace()) if trace is None else trace
+    error = float(squares.std()) / agent.runs**0.5
+    assert error < 0.08 * trace, "too few runs for the check to mean anything"
+    assert abs(float(squares.mean()) - trace) < SIGMAS * error, (float(squares.mean()), trace, error)
+
+
+def small_model():
+    """Episodic, with random rewards and clear gaps between actions."""
+    return tq.problems.garnet(5, 2, 3, seed=8, reward_noise=0.3, termination=0.1)
+
+
+def same_state(first, second):
+    return all(torch.equal(tensor, second.state_dict()[name]) for name, tensor in first.state_dict().items())
