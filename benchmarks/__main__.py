@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from benchmarks import commands, loops, tools
+from benchmarks import accuracy, commands, loops, tools
 
 SUITES = {
     "headline": loops.headline,
@@ -17,6 +17,9 @@ SUITES = {
     "solve": tools.solvers,
     "logs": tools.logs,
     "commands": commands.commands,
+    "efficiency": accuracy.efficiency,
+    "coverage": accuracy.coverage,
+    "policies": accuracy.policies,
     "gpu": loops.gpu,
 }
 

@@ -1,6 +1,5 @@
 import os
 
-
 import torch
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0")

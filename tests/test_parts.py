@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchq as tq
-from torchq.engine.alias import FIELDS, LANDING, THRESHOLD, alias_tables
+from torchq.engine.alias import alias_tables
 from torchq.kernel import bits, primitives
 
 from support import SIGMAS, close
@@ -105,11 +105,11 @@ def test_sarsa_takes_the_action_it_bootstrapped_from():
 )
 def test_alias_tables_hold_exactly_the_given_probabilities(rows):
     probability = np.concatenate([np.array(row) / sum(row) for row in rows])
-    table = alias_tables(np.cumsum([0, *map(len, rows)]), probability, np.arange(len(probability)), 0 * probability)
-    codes, slots = table.codes.numpy().reshape(-1, 2, FIELDS), np.diff(table.first)
-    second = codes[:, 0, THRESHOLD].view(np.uint32) / 2**32
+    table = alias_tables(np.cumsum([0, *map(len, rows)]), probability, [np.arange(len(probability))], probability, True)
+    codes, slots = table.codes.numpy().reshape(-1, 3), np.diff(table.first)
+    second = codes[:, 0].view(np.uint32) / 2**32
     mass = np.column_stack([1 - second, second]) / np.repeat(slots, slots)[:, None]
-    held = np.bincount(codes[..., LANDING].ravel(), mass.ravel(), len(probability))
+    held = np.bincount(codes[:, 1:].ravel(), mass.ravel(), len(probability))
     close(held, probability, 1e-9)
     assert not held[probability == 0].any()
 

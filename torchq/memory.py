@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from torchq.errors import TooLargeError
 
+CACHE_LINE = 64
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -19,3 +22,10 @@ def available() -> int:
 def require(size: float, job: str, remedy: str) -> None:
     if size > 2**24 and size > (free := available()):
         raise TooLargeError(f"{job} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {remedy}")
+
+
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    """Memory that starts on a cache line. NumPy asks the system for huge pages, which torch does not, and large tables need them."""
+    block = np.empty(size + CACHE_LINE, np.uint8)
+    start = -block.ctypes.data % CACHE_LINE
+    return block[start : start + size]

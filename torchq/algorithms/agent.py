@@ -17,8 +17,8 @@ from torchq.algorithms.rule import Rule
 from torchq.algorithms.steps import Schedule
 from torchq.engine.sampling import SAMPLINGS
 from torchq.errors import InputError, NoSolutionError
-from torchq.kernel.parts import rebind, tensors
 from torchq.kernel.bits import run_keys
+from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.model import MDP
 from torchq.mdp.solve import optimum
 from torchq.mdp.space import Space
@@ -168,7 +168,9 @@ class Agent(torch.nn.Module):
 
     def exact(self, mdp: MDP) -> Exact:
         best = optimum(mdp, self.gamma)
-        return Exact(mdp.policy_table(best.policy), best.q, best.values.level)
+        return mdp.remembered(
+            "exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.values.level)
+        )
 
     def reported(self, per_lane: torch.Tensor) -> torch.Tensor:
         """[runs, ...] from [lanes, ...]."""
@@ -378,7 +380,8 @@ class Agent(torch.nn.Module):
         )
         memory.require(size, f"{type(self).__name__} with runs={self.runs:,} and {self.layout.size:,} weights", remedy)
         for name, tensor, saved in tensors(rule):
-            self.register_buffer(name, tensor.clone(memory_format=torch.contiguous_format), persistent=saved)
+            room = torch.from_numpy(memory.aligned_bytes(tensor.nbytes)).view(tensor.dtype)
+            self.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
         self.register_buffer("steps_taken", torch.tensor(0))
         self.register_buffer("synchronous", torch.tensor(False))
         self.register_buffer("position", torch.full((self.runs,), -1))

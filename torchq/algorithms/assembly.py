@@ -52,7 +52,9 @@ def gain(agent: "Agent", matrix: Any) -> GlobalGain:
     if agent.preconditioner == "covariance":
         whitener = layout.whitener()
         return CovarianceGain(
-            schedule, agent.per_lane(whitener @ whitener.T / max(schedule.head_start(), 1e-8)), *scratch
+            schedule,
+            agent.per_lane(whitener[: layout.end + 1] @ whitener.T / max(schedule.head_start(), 1e-8)),
+            *scratch,
         )
     transposed = torch.zeros(1, layout.width, layout.width, dtype=torch.float64)
     transposed[0, layout.columns[:, None], layout.columns] = torch.tensor(

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 
 from torchq import checks
+from torchq.kernel.bits import uniform
 from torchq.kernel.parts import Part, derived, settle
 from torchq.kernel.primitives import Array, Num, decay, index, integer, length, real, where
-from torchq.kernel.bits import uniform
 from torchq.mdp.space import Space
 
 LOWEST = -sys.float_info.max

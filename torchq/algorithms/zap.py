@@ -114,7 +114,7 @@ class ZapQ(Agent):
         whitener, one = self.layout.whitener(), self.per_lane(torch.tensor(1.0).double())
         return Newton(
             schedule,
-            self.per_lane(whitener @ whitener.T / self._prior()),
+            self.per_lane(whitener[: self.layout.end + 1] @ whitener.T / self._prior()),
             self.zeros(width),
             self.zeros(width),
             one,

@@ -21,6 +21,7 @@ from torchq.app.folder import Folder
 from torchq.errors import InputError, TorchqError
 
 PATH_KEYS = "log", "resume", "mdp.path", "hydra.run.dir", "hydra.sweep.dir", "decimal"
+EXPECTED = TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError
 INTERRUPTED = 130
 
 
@@ -49,6 +50,8 @@ def task(config: DictConfig) -> None:
             options, folder, jobs.Context(given, Path(run.sweep.dir) if swept else None, str(run.launcher._target_))
         )
     except Exception as error:
+        if not swept and isinstance(error, EXPECTED):
+            sys.exit(f"error: {_one_line(error)}")  # Hydra would add a line of its own to an exception
         if not swept:
             raise
         folder.record_failure(given, _one_line(error))
@@ -74,7 +77,7 @@ def main() -> None:
         print(f"\nStopped. {stop}".rstrip(), file=sys.stderr, flush=True)
         sys.stdout.flush()
         os._exit(INTERRUPTED)  # unloading torch would take most of a second
-    except (TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError) as error:
+    except EXPECTED as error:
         sys.exit(f"error: {_one_line(error)}")
 
 

@@ -137,7 +137,7 @@ def _theory(numbers: Summary, measured: float | None) -> list[str]:
         facts.append(f"the features' limit is {number(numbers['distance'])} from the exact Q")
     lines = [f"Theory: {'; '.join(facts)}."]
     errors = numbers["errors"]
-    if errors.get("transient_mse", 0) > errors.get("noise_mse", 0):
+    if errors.get("transient_mse", 0) > errors.get("noise_mse", 1e-20):
         lines.append(
             f"  The start is not yet forgotten: by the mean ODE, a sup error of about {number(errors['transient_sup'], 2)} is left of it."
         )

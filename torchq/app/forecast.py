@@ -26,10 +26,16 @@ class Forecast:
             try:
                 prediction = predict(agent, source, sampling)
                 self.prediction, self.notes = prediction, prediction.notes
-            except (TooLargeError, ConvergenceError) as reason:
+            except (TooLargeError, ConvergenceError, np.linalg.LinAlgError) as reason:
                 self.notes = [f"No prediction: {reason}."]
         self.pairs = int(self.prediction.pairs.sum()) if self.prediction else 0
-        self.earliest = FEW_VISITS * (self.pairs if self.prediction and self.prediction.sampling == "trajectory" else 1)
+
+    @property
+    def earliest(self) -> float:
+        """The first step by which even the rarest pair has had a few visits."""
+        assert self.prediction
+        law = self.prediction.stationary_law[self.prediction.pairs]
+        return FEW_VISITS / (float(law.min()) if self.prediction.sampling == "trajectory" else 1)
 
     @property
     def has_spectrum(self) -> bool:

@@ -13,15 +13,21 @@ from torchq.kernel.compiler import jit
 from torchq.kernel.parts import Part
 from torchq.kernel.primitives import Array, Num, index, integer
 
-THRESHOLD, LANDING, PAIR, FIELDS = 0, 1, 2, 3
+LANDING, PAIR = 1, 3  # where a slot's fields begin
 
 
 class Alias(Part):
-    """One distribution per group. A group owns a run of slots, and a slot holds two entries."""
+    """One distribution per group. A group owns a run of slots, and a slot holds a threshold and two entries.
+
+    A slot's codes lie side by side, so a draw reads one cache line: the threshold, two landings, then two
+    pairs unless the group settles the pair, then two outcomes unless the pair settles the reward.
+    """
 
     first: Array  # [groups + 1]
-    codes: Array  # [entries * FIELDS], side by side so that a draw reads one cache line of them
-    reward: Array  # [entries]
+    codes: Array  # [slots * stride]
+    stride: int
+    rewards: Array  # by pair, or by outcome
+    by_pair: Any  # a tuple, so that the choice is compiled in; empty for rewards by outcome
 
     def slot(self, group: Num, bits: Num) -> Num:
         first = integer(self.first[index(group)])
@@ -29,14 +35,17 @@ class Alias(Part):
 
     def draw(self, group: Num, bits: Num) -> Num:
         """An entry."""
-        slot = self.slot(group, bits)
-        return 2 * slot + below(bits, self.codes[index(2 * FIELDS * slot + THRESHOLD)])
+        start = self.stride * self.slot(group, bits)
+        return start + below(bits, self.codes[index(start)])
 
     def landing(self, entry: Num) -> Num:
-        return integer(self.codes[index(FIELDS * entry + LANDING)])
+        return integer(self.codes[index(entry + LANDING)])
 
     def pair(self, entry: Num) -> Num:
-        return integer(self.codes[index(FIELDS * entry + PAIR)])
+        return integer(self.codes[index(entry + PAIR)])
+
+    def reward(self, entry: Num, pair: Num) -> Num:
+        return self.rewards[index(pair if len(self.by_pair) else self.codes[index(entry + self.stride - 2)])]
 
 
 class EvenAlias(Alias):
@@ -49,29 +58,34 @@ class EvenAlias(Alias):
 
 
 def alias_tables(
-    offsets: NDArray[Any],
-    probability: NDArray[Any],
-    landing: NDArray[Any],
-    reward: NDArray[Any],
-    pair: NDArray[Any] | None = None,
+    offsets: NDArray[Any], probability: NDArray[Any], fields: list[NDArray[Any]], rewards: NDArray[Any], by_pair: bool
 ) -> Alias:
-    """Group g draws among the outcomes `offsets[g]` to `offsets[g + 1]`. An empty group must never be drawn from."""
-    counts = np.maximum(np.diff(offsets), 1)
+    """Group g draws among the outcomes `offsets[g]` to `offsets[g + 1]`; an empty group draws outcome 0.
+
+    `fields` holds each outcome's landing and, optionally, its pair.
+    """
+    counts, stride = np.maximum(np.diff(offsets), 1), 1 + 2 * (len(fields) + (not by_pair))
     even = counts.max() * len(counts) <= max(1.25 * counts.sum(), min(3 * counts.sum(), 2**14))
     first = np.arange(len(offsets)) * counts.max() if even else np.concatenate([[0], counts.cumsum()])
     if first[-1] >= 2**31:
         raise TooLargeError(f"sampling needs {first[-1]:,} slots, past the limit of {2**31:,}; use fewer outcomes")
-    memory.require(56 * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes")
+    memory.require(
+        (4 * stride + 20) * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes"
+    )
     threshold, chosen = np.zeros(first[-1], np.uint32), np.zeros(2 * first[-1], np.int32)
     _fill(offsets.astype(np.int64), first, probability, threshold, chosen)
-    codes = np.zeros((len(chosen), FIELDS), np.int32)
-    codes[::2, THRESHOLD], codes[:, LANDING], codes[:, PAIR] = (
-        threshold.view(np.int32),
-        landing[chosen],
-        0 if pair is None else pair[chosen],
+    codes = np.empty((first[-1], stride), np.int32)
+    codes[:, 0], codes[:, -2:] = threshold.view(np.int32), chosen.reshape(-1, 2)
+    for k, field in enumerate(fields):
+        codes[:, 1 + 2 * k : 3 + 2 * k] = field[chosen].reshape(-1, 2)
+    common = (
+        torch.from_numpy(first.astype(np.int32)),
+        torch.from_numpy(codes.ravel()),
+        stride,
+        torch.from_numpy(rewards),
+        ((),) * by_pair,
     )
-    tables = [torch.from_numpy(array) for array in (first.astype(np.int32), codes.ravel(), reward[chosen])]
-    return EvenAlias(*tables, int(counts.max())) if even else Alias(*tables)  # type: ignore[call-arg]
+    return EvenAlias(*common, int(counts.max())) if even else Alias(*common)
 
 
 @jit

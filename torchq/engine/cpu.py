@@ -2,8 +2,9 @@
 
 import functools
 import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -14,18 +15,32 @@ from torchq.engine.samplers import Moment, Sweep
 from torchq.kernel.bits import branch, mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
-from torchq.kernel.primitives import index, integer
+from torchq.kernel.primitives import index, integer, unrolled
+from torchq.kernel.simd import LANES, assume_width
 
 BLOCK = 48  # runs that advance together, so that their latencies overlap
+BLOCK_BYTES = 2**22  # or fewer, if their tables would not stay in the cache
+MATRIX_BLOCK_BYTES = 2**14  # a step reads a whole matrix, so those must fit in the first-level cache
 STRIP = 256  # pairs whose random bits are drawn together
 SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 
 
-def walk(
-    rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int
-) -> None:
-    for low in range(first, last, block):
-        count = min(block, last - low)
+class Share(NamedTuple):
+    """One thread's runs and scratch space."""
+
+    first: int
+    last: int
+    block: int
+    bits: Any
+    shelf: Any
+    width: Any  # for `assume_width`
+
+
+def walk(rule: Any, sampler: Any, keys: Any, share: Share, done: int, until: int) -> None:
+    assume_width(rule, share.width)
+    bits = share.bits
+    for low in range(share.first, share.last, share.block):
+        count = min(share.block, share.last - low)
         for time in range(done + 1, until + 1):
             shared_bits = tick(time)
             for k in range(count):  # vectorised
@@ -35,21 +50,21 @@ def walk(
                 sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(BLOCK + k)]))
 
 
-def sweep(
-    rule: Any, sampler: Any, keys: Any, bits: Any, shelf: Any, first: int, last: int, block: int, done: int, until: int
-) -> None:
-    for run in range(first, last):
+def sweep(rule: Any, sampler: Any, keys: Any, share: Share, done: int, until: int) -> None:
+    assume_width(rule, share.width)
+    bits = share.bits
+    for run in range(share.first, share.last):
         for time in range(done + 1, until + 1):
             now = Moment(run, time, mix(keys[index(run)] + tick(time)))
             like = sampler.example(rule, now)
             for k in range(len(sampler.states)):
-                sampler.look(rule, now, k, shelf, 0)
+                sampler.look(rule, now, k, share.shelf, 0)
             for low in range(0, len(sampler.pairs), STRIP):
                 count = min(STRIP, len(sampler.pairs) - low)
                 for k in range(count):  # vectorised
                     bits[index(k)] = branch(now.bits, low + k)
                 for k in range(count):
-                    sampler.visit(rule, now, low + k, bits[index(k)], shelf, 0, like)
+                    sampler.visit(rule, now, low + k, bits[index(k)], share.shelf, 0, like)
 
 
 class FusedCpu:
@@ -58,36 +73,49 @@ class FusedCpu:
     name = "fused-cpu"
 
     def __init__(self, rule: Any, sampler: Any, keys: torch.Tensor) -> None:
-        sweeping, runs = isinstance(sampler, Sweep), len(keys)
-        lanes = len(rule.values.weights)
-        run_bytes = sum(tensor.nbytes for _, tensor, _ in tensors(rule) if len(tensor) == lanes) // runs
-        self.size = runs * (len(sampler.pairs) if sweeping else 1) * rule.cost()
-        self.block = int(np.clip(2**14 // run_bytes, 1, BLOCK)) if rule.cost() > 4 else BLOCK
+        runs, cost, (lanes, width) = len(keys), rule.cost(), rule.values.weights.shape
+        sweeping, arrays = isinstance(sampler, Sweep), [tensor for _, tensor, _ in tensors(rule)]
+        self.size = runs * cost * (len(sampler.pairs) if sweeping else 1)
+        run_bytes = sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs
+        block = int(
+            np.clip((MATRIX_BLOCK_BYTES if cost > 20 else BLOCK_BYTES) // run_bytes, 1 if cost > 20 else 4, BLOCK)
+        )
+        dense = cost > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
         # Threads that write to neighbouring runs would fight over cache lines.
-        threads = max(1, min(torch.get_num_threads(), runs if sweeping or rule.cost() > 20 else runs // 8))
-        shared = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
+        threads = max(1, min(torch.get_num_threads(), runs if sweeping or cost > 20 else runs // 8))
         self.shares = [
-            (
-                *shared,
-                np.empty(STRIP, np.uint64),
-                np.empty((1, shelf_width(sampler) if sweeping else 0)),
+            Share(
                 runs * k // threads,
                 runs * (k + 1) // threads,
-                self.block,
+                block,
+                np.empty(STRIP, np.uint64),
+                np.empty((1, shelf_width(sampler) if sweeping else 0)),
+                unrolled(width // LANES) if dense else 0,
             )
             for k in range(threads)
         ]
-        self.kernel = specialise(sweep if sweeping else walk, tuple(map(numba.typeof, (*self.shares[0], 0, 0))))
+        self.arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
+        self.kernel = specialise(
+            sweep if sweeping else walk, tuple(map(numba.typeof, (*self.arguments, self.shares[0], 0, 0)))
+        )
 
     def __call__(self, done: int, until: int) -> None:
-        pooled = self.shares[1:] if self.size * (until - done) > SMALL_JOB else []
-        jobs = [_pool(os.getpid()).submit(self.kernel, *share, done, until) for share in pooled]
-        try:
-            for share in self.shares[: len(self.shares) - len(pooled)]:
-                self.kernel(*share, done, until)
-        finally:
-            for job in jobs:
-                job.result()
+        calls = [functools.partial(self.kernel, *self.arguments, share, done, until) for share in self.shares]
+        if self.size * (until - done) > SMALL_JOB:
+            in_parallel(calls)
+        else:
+            for call in calls:
+                call()
+
+
+def in_parallel(calls: Sequence[Callable[[], Any]]) -> None:
+    """Makes the first call on this thread, and the others on the pool."""
+    jobs = [_pool(os.getpid()).submit(call) for call in calls[1:]]
+    try:
+        calls[0]()
+    finally:
+        for job in jobs:
+            job.result()
 
 
 @functools.cache

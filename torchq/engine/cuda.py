@@ -97,3 +97,11 @@ def _rank_one(matrices: Any, matrix: Any, amount: Any, probe: Any, vector: Any) 
     lines = matrices[index(matrix)]
     for line in range(len(lines)):
         vectors.blend(lines, line, 1.0, amount * vectors.dot(lines[index(line)], probe), vector)
+
+
+@_on_gpu(vectors.combine)
+def _combine(rows: Any, row: Any, weights: Any, matrices: Any, matrix: Any) -> None:
+    vectors.clear(rows, row)
+    for line in range(matrices.shape[1]):
+        if weights[index(line)] != 0:
+            vectors.blend(rows, row, 1.0, weights[index(line)], matrices[index(matrix), index(line)])

@@ -106,7 +106,7 @@ class FixedWalk(Stream):
     def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
         state, pair, landing = self.position[index(now.run)], self.outcomes.pair(aimed), self.outcomes.landing(aimed)
         action = pair - rule.values.pair(state, 0)
-        teach(rule, now, Transition(state, action, self.outcomes.reward[index(aimed)], landing, pair))
+        teach(rule, now, Transition(state, action, self.outcomes.reward(aimed, pair), landing, pair))
         self.episodes.follow(rule, now, landing, self.position)
 
 
@@ -171,7 +171,7 @@ class Sweep(Part):
         entry = self.outcomes.draw(k, bits)
         landing = self.outcomes.landing(entry)
         pair, actions = self.pair(k), length(rule.values.actions)
-        step = Transition(pair // actions, pair % actions, self.outcomes.reward[index(entry)], landing, pair)
+        step = Transition(pair // actions, pair % actions, self.outcomes.reward(entry, pair), landing, pair)
         rule.learn(now, step, recall(shelf, row, landing, like))
 
     def pair(self, k: Num) -> Num:

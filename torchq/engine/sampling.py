@@ -15,7 +15,9 @@ SAMPLINGS = "trajectory", "sync"
 def starts(mdp: MDP) -> Alias:
     states = np.flatnonzero(mdp.initial)
     return mdp.remembered(
-        "starts", b"", lambda: alias_tables(np.array([0, len(states)]), mdp.initial[states], states, 0.0 * states)
+        "starts",
+        None,
+        lambda: alias_tables(np.array([0, len(states)]), mdp.initial[states], [states], np.zeros(1), True),
     )
 
 
@@ -25,43 +27,39 @@ def walk(mdp: MDP, policy: NDArray[np.float64] | None, position: torch.Tensor) -
     restart = chains.tour(mdp, mdp.admissible * 1.0 if policy is None else policy).restart
     if restart[:-1].any():
         episodes = Restarting(starts(mdp), mdp.n_states, torch.from_numpy(restart))
-    if policy is None:
-        offsets, probability, reward, _, landing = mdp.outcomes
-        return ChosenWalk(
-            mdp.remembered(
-                "outcomes", b"pairs", lambda: alias_tables(offsets, probability, landing, reward, mdp.outcomes.pair)
-            ),
-            position,
-            episodes,
-        )
-    return FixedWalk(
-        mdp.remembered("outcomes", policy.tobytes(), lambda: _joint_tables(mdp, policy)), position, episodes
+    tables = mdp.remembered(
+        "outcomes", b"chosen" if policy is None else policy.tobytes(), lambda: _walk_tables(mdp, policy)
     )
+    return (ChosenWalk if policy is None else FixedWalk)(tables, position, episodes)
 
 
 def sweep(mdp: MDP) -> Sweep:
     return mdp.remembered("outcomes", b"sweep", lambda: _sweep(mdp))
 
 
-def _joint_tables(mdp: MDP, policy: NDArray[np.float64]) -> Alias:
-    offsets, probability, reward, _, landing = mdp.outcomes
-    counts = np.diff(offsets)
-    pair = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-    return alias_tables(
-        offsets[:: mdp.n_actions], probability * np.repeat(policy.ravel(), counts), landing, reward, pair
-    )
+def _walk_tables(mdp: MDP, policy: NDArray[np.float64] | None) -> Alias:
+    (offsets, probability, _, _, landing), pair = mdp.outcomes, mdp.outcomes.pair.astype(np.int32)
+    if policy is not None:
+        offsets, probability = offsets[:: mdp.n_actions], probability * policy.ravel()[pair]
+    return alias_tables(offsets, probability, [landing, pair], *_rewards(mdp))
 
 
 def _sweep(mdp: MDP) -> Sweep:
     pairs, landed = np.flatnonzero(mdp.admissible), np.append(mdp.active, mdp.episodic)
-    offsets, probability, reward, _, landing = mdp.outcomes
+    offsets, probability, _, _, landing = mdp.outcomes
     offsets = np.append(offsets[pairs], offsets[-1])
     if mdp.episodic:  # the end state is swept too
         pairs, offsets = np.append(pairs, mdp.admissible.size), np.append(offsets, offsets[-1] + 1)
-        probability, reward, landing = (
-            np.append(probability, 1.0),
-            np.append(reward, 0.0),
-            np.append(landing, mdp.n_states),
-        )
+        probability, landing = np.append(probability, 1.0), np.append(landing, mdp.n_states)
     columns = (torch.from_numpy(column.astype(np.int32)) for column in (np.flatnonzero(landed), pairs))
-    return (FullSweep if mdp.admissible.all() else Sweep)(alias_tables(offsets, probability, landing, reward), *columns)
+    return (FullSweep if mdp.admissible.all() else Sweep)(
+        alias_tables(offsets, probability, [landing], *_rewards(mdp)), *columns
+    )
+
+
+def _rewards(mdp: MDP) -> tuple[NDArray[np.float64], bool]:
+    """The rewards, with the end state's last, and whether one per pair is enough."""
+    offsets, reward = mdp.outcomes.offsets, mdp.outcomes.reward
+    first = reward[np.minimum(offsets[:-1], len(reward) - 1)]
+    by_pair = np.array_equal(np.repeat(first, np.diff(offsets)), reward)
+    return np.append(first if by_pair else reward, 0.0), by_pair

@@ -3,15 +3,31 @@
 LLVM's own vectoriser spends most of a short row in its remainder loop, and its sums depend on the machine.
 """
 
+import contextlib
+import copy
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from torchq.kernel.primitives import MAX_UNROLLED
+
 LANES = 8
-MAX_IN_REGISTERS = 8  # rows of up to this many registers get straight-line code in `rank_one`
 FUSED = ("contract",)
+
+
+@contextlib.contextmanager
+def _loop(builder: Any, count: Any) -> Iterator[Any]:
+    """A loop that LLVM leaves alone until `assume_width` tells it the count, when it unrolls it whole."""
+    with cgutils.for_range(builder, count) as loop:
+        yield loop
+        body = builder.block
+    option = builder.module.add_metadata([ir.MetaDataString(builder.module, "llvm.loop.unroll.runtime.disable")])
+    identity = ir.MDValue(builder.module, [], str(len(builder.module.metadata)))
+    identity.operands = identity, option  # a loop's node must begin with itself
+    body.terminator.set_metadata("llvm.loop", identity)
 
 
 class Registers:
@@ -31,6 +47,11 @@ class Registers:
     def load(self, position: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [position]), align=4)
 
+    def scalar(self, position: Any) -> Any:
+        return self.builder.load(
+            self.builder.gep(self.builder.bitcast(self.data, self.type.element.as_pointer()), [position])
+        )
+
     def store(self, position: Any, register: Any) -> None:
         self.builder.store(register, self.builder.gep(self.data, [position]), align=4)
 
@@ -40,16 +61,15 @@ class Registers:
     def splat(self, scalar: Any) -> Any:
         return self._shuffle(self.builder.insert_element(self.type(None), scalar, cgutils.int32_t(0)), [0] * LANES)
 
-    def dot(self, start: Any, other: "Registers", count: Any) -> Any:
-        """The product of `count` registers from `start` with the other array."""
+    def row(self, position: Any) -> "Registers":
+        row = copy.copy(self)
+        row.data = self.builder.gep(self.data, [self.builder.mul(position, self.count)])
+        return row
+
+    def dot(self, other: "Registers") -> Any:
         builder, total = self.builder, cgutils.alloca_once_value(self.builder, self.type(None))
-        with cgutils.for_range(builder, count) as loop:
-            builder.store(
-                self.multiply_add(
-                    self.load(builder.add(start, loop.index)), other.load(loop.index), builder.load(total)
-                ),
-                total,
-            )
+        with _loop(builder, self.count) as loop:
+            builder.store(self.multiply_add(self.load(loop.index), other.load(loop.index), builder.load(total)), total)
         sums = builder.load(total)
         while (half := sums.type.count // 2) >= 1:
             sums = builder.fadd(
@@ -57,13 +77,11 @@ class Registers:
             )
         return builder.extract_element(sums, cgutils.int32_t(0))
 
-    def blend(self, start: Any, kept: Any, amount: Any, other: "Registers", count: Any) -> None:
+    def blend(self, kept: Any, amount: Any, other: "Registers") -> None:
         kept, amount = self.splat(kept), self.splat(amount)
-        with cgutils.for_range(self.builder, count) as loop:
-            place = self.builder.add(start, loop.index)
-            self.store(
-                place, self.multiply_add(amount, other.load(loop.index), self.builder.fmul(kept, self.load(place)))
-            )
+        with _loop(self.builder, self.count) as loop:
+            old = self.builder.fmul(kept, self.load(loop.index))
+            self.store(loop.index, self.multiply_add(amount, other.load(loop.index), old))
 
     def _shuffle(self, register: Any, order: list[int]) -> Any:
         return self.builder.shuffle_vector(
@@ -82,7 +100,7 @@ def _arguments(context: Any, builder: Any, signature: Any, values: Any) -> list[
 def dot(_: Any, left: Any, right: Any) -> Any:
     def build(*call: Any) -> Any:
         left, right = _arguments(*call)
-        return left.dot(cgutils.intp_t(0), right, left.count)
+        return left.dot(right)
 
     return left.dtype(left, right), build
 
@@ -91,28 +109,59 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 def blend(_: Any, target: Any, kept: Any, amount: Any, vector: Any) -> Any:
     def build(*call: Any) -> None:
         target, kept, amount, vector = _arguments(*call)
-        target.blend(cgutils.intp_t(0), kept, amount, vector, target.count)
+        target.blend(kept, amount, vector)
 
     return types.none(target, target.dtype, target.dtype, vector), build
+
+
+def _unless_zero(builder: Any, scalar: Any) -> Any:
+    return builder.if_then(builder.fcmp_unordered("!=", scalar, scalar.type(0)))
+
+
+@intrinsic
+def combine(_: Any, target: Any, weights: Any, matrix: Any) -> Any:
+    def build(*call: Any) -> None:
+        (target, weights, matrix), builder = _arguments(*call), call[1]
+        total, short = copy.copy(target), builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
+        total.data = builder.select(
+            short, cgutils.alloca_once(builder, target.type, MAX_UNROLLED), target.data
+        )  # a local stays in registers
+        with _loop(builder, target.count) as loop:
+            total.store(loop.index, target.type(None))
+        with _loop(builder, matrix.rows) as row:
+            weight = weights.scalar(row.index)
+            with _unless_zero(builder, weight):
+                total.blend(weight.type(1), weight, matrix.row(row.index))
+        with _loop(builder, target.count) as loop:
+            target.store(loop.index, total.load(loop.index))
+
+    return types.none(target, weights, matrix), build
 
 
 @intrinsic
 def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
     def build(*call: Any) -> None:
         (matrix, amount, probe, vector), builder = _arguments(*call), call[1]
-        general, done = builder.append_basic_block(), builder.append_basic_block()
-        switch, cases = builder.switch(matrix.count, general), [(matrix.count, general)]
-        for count in range(1, MAX_IN_REGISTERS + 1):
-            cases.append((cgutils.intp_t(count), builder.append_basic_block()))
-            switch.add_case(*cases[-1])
-        for count, block in cases:
-            builder.position_at_end(block)
-            with cgutils.for_range(builder, matrix.rows) as row:
-                start = builder.mul(row.index, count)
-                image = builder.fmul(amount, matrix.dot(start, probe, count))
-                with builder.if_then(builder.fcmp_unordered("!=", image, image.type(0))):
-                    matrix.blend(start, image.type(1), image, vector, count)
-            builder.branch(done)
-        builder.position_at_end(done)
+        with _loop(builder, matrix.rows) as row:
+            line = matrix.row(row.index)
+            image = builder.fmul(amount, line.dot(probe))
+            with _unless_zero(builder, image):
+                line.blend(image.type(1), image, vector)
 
     return types.none(matrix, matrix.dtype, probe, vector), build
+
+
+@intrinsic
+def assume_width(_: Any, tree: Any, registers: Any) -> Any:
+    """If `registers` is a tuple, promises that the rows of every matrix in the tree are that long, which unrolls their loops."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pending = [(tree, values[0])] if isinstance(registers, types.BaseTuple) else []
+        for kind, value in pending:
+            if isinstance(kind, types.BaseTuple):
+                pending += [(member, builder.extract_value(value, k)) for k, member in enumerate(kind)]
+            elif isinstance(kind, types.Array) and kind.ndim > 1:
+                size = builder.extract_value(context.make_array(kind)(context, builder, value).shape, kind.ndim - 1)
+                builder.assume(builder.icmp_signed("==", size, size.type(LANES * len(registers))))
+
+    return types.none(tree, registers), build

@@ -2,6 +2,7 @@
 
 A vector is a row of a matrix: [runs, width] under torch, a 1-D view when compiled. Widths are padded
 to a multiple of `LANES`, so the CPU form is whole SIMD registers with no remainder loop.
+A matrix may leave out the rows of the padding.
 """
 
 import torch
@@ -42,15 +43,12 @@ def _clear(rows: Array, row: Num) -> None:
 
 def combine(rows: Array, row: Num, weights: Num, matrices: Array, matrix: Num) -> None:
     """`rows[row] = weights @ matrices[matrix]`. The compiled form skips zero weights."""
-    rows[row] = (weights.unsqueeze(-2) @ matrices[matrix]).squeeze(-2)
+    rows[row] = (weights[..., None, : matrices.shape[1]] @ matrices[matrix]).squeeze(-2)
 
 
-@compiled_as(combine)
-def _combine(rows: Array, row: Num, weights: Num, matrices: Array, matrix: Num) -> None:
-    clear(rows, row)
-    for line in range(matrices.shape[1]):
-        if weights[index(line)] != 0:
-            blend(rows, row, 1.0, weights[index(line)], matrices[index(matrix), index(line)])
+@overload(combine, jit_options=INLINE, target="cpu")
+def _combine(rows, row, weights, matrices, matrix):  # type: ignore[no-untyped-def]
+    return lambda rows, row, weights, matrices, matrix: simd.combine(rows[index(row)], weights, matrices[index(matrix)])
 
 
 def add_outer(matrices: Array, matrix: Num, amount: Num, left: Num, right: Num) -> None:

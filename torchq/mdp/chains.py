@@ -9,6 +9,7 @@ import scipy.sparse.linalg
 from numpy.typing import NDArray
 
 from torchq.errors import TooLargeError
+from torchq.kernel.compiler import jit
 from torchq.mdp.model import MDP
 
 MAX_DENSE_STATES = 1500
@@ -81,16 +82,24 @@ def exploring_chain(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64
 
 def stationary_law(chain: NDArray[np.float64]) -> NDArray[np.float64]:
     """The law of an irreducible chain by state reduction (Grassmann, Taksar and Heyman), which keeps tiny entries exact."""
-    work, size = chain.copy(), len(chain)
-    for last in range(size - 1, 0, -1):
-        work[:last, last] /= work[last, :last].sum()
-        rows = np.flatnonzero(work[:last, last])
-        work[rows, :last] += np.outer(work[rows, last], work[last, :last])
-    law = np.ones(size)
-    for state in range(1, size):
-        law[state] = law[:state] @ work[:state, state]
-        law[: state + 1] /= law[: state + 1].max()
+    law = _state_reduction(np.array(chain, order="C"))
     return law / law.sum()
+
+
+@jit
+def _state_reduction(work: Any) -> Any:
+    for last in range(len(work) - 1, 0, -1):
+        leaving = max(work[last, :last].sum(), 1e-300)
+        for row in range(last):
+            work[row, last] /= leaving
+            if share := work[row, last]:
+                for column in range(last):
+                    work[row, column] += share * work[last, column]
+    law = np.ones(len(work))
+    for state in range(1, len(work)):
+        law[state] = (law[:state] * work[:state, state]).sum()
+        law[: state + 1] /= max(law[state], 1.0)
+    return law
 
 
 def visit_rates(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64]:

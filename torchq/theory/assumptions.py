@@ -8,6 +8,7 @@ from torchq.algorithms.exploration import EpsilonGreedy, Softmax
 from torchq.mdp import chains
 from torchq.theory.limit import Limit
 
+RAREST = 1e-12  # visits per step
 TIE = 1e-9  # relative to the spread of the values
 
 
@@ -23,9 +24,14 @@ def check(limit: Limit) -> Findings:
     learned, notes = setting.learned[:-1].reshape(mdp.shape), []
     unvisited, landed = mdp.admissible & ~learned, (setting.learned @ setting.moves > 0)[:-1]
     untried = unvisited & landed[:, None] & ((setting.policy > 0) if agent.on_policy else True)
+    starved = False
     if untried.any():
         notes.append(
             f"(Q1) fails: exploration stops trying {mdp.pair_name(int(untried.argmax()))}, so the learner need not reach the target, and no covariance or rate applies."
+        )
+    elif starved := setting.rates[setting.learned].min() < RAREST:
+        notes.append(
+            f"(Q1) fails in practice: some pairs are visited less than once in {1 / RAREST:.0e} steps, so no covariance or rate applies."
         )
     elif unvisited.any():
         notes.append(
@@ -58,7 +64,10 @@ def check(limit: Limit) -> Findings:
         )
     if not agent.linearised:
         notes.append(f"The theory gives the target of {type(agent).__name__}, but no covariance or rate.")
-    holds = {"Q1": not unvisited.any(), "Q2": not tied.any(), "Q3": classes == 1}
+    holds = {"Q1": not (unvisited.any() or starved), "Q2": not tied.any(), "Q3": classes == 1}
     return Findings(
-        holds, notes, agent.linearised and not (untried.any() or tied.any() or moving), float(gaps.min(initial=np.inf))
+        holds,
+        notes,
+        agent.linearised and not (untried.any() or starved or tied.any() or moving),
+        float(gaps.min(initial=np.inf)),
     )

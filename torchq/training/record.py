@@ -1,5 +1,6 @@
 """Errors against the exact answer, reduced over runs at log-spaced steps."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from torchq.algorithms.agent import Agent
+from torchq.engine.cpu import SMALL_JOB, in_parallel
 from torchq.errors import ConvergenceError, TooLargeError
 from torchq.kernel.compiler import jit
 from torchq.mdp.model import MDP
@@ -130,32 +132,41 @@ class Gauge:
             return None
 
     def __call__(self) -> dict[str, NDArray[np.float64]]:
-        agent, results = self.agent, np.empty((len(MEASURES), self.agent.runs))
-        scores = agent.scores().flatten(1).cpu().numpy()
-        shifts = (
-            self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs),
+        agent, results = self.agent, np.empty((self.agent.runs, len(MEASURES)))
+        offsets = self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs)
+        per_run = (
+            agent.scores().flatten(1).cpu().numpy(),
+            offsets,
             agent.q_offset().double().cpu().numpy() - self.level,
+            results,
         )
-        _measure(scores, *shifts, self.table, self.q, self.learned, self.good, results)
-        return {name: results[MEASURES.index(name)] for name in self.names}
+        threads = min(torch.get_num_threads(), agent.runs) if agent.runs * self.q.size > SMALL_JOB else 1
+        shares = zip(*(np.array_split(array, threads) for array in per_run), strict=True)
+        in_parallel(
+            [functools.partial(_measure, *share, self.table, self.q, self.learned, self.good) for share in shares]
+        )
+        return {name: results[:, MEASURES.index(name)] for name in self.names}
 
 
 @jit
 def _measure(
-    scores: Any, offsets: Any, q_offsets: Any, table: Any, q: Any, learned: Any, good: Any, results: Any
+    scores: Any, offsets: Any, q_offsets: Any, results: Any, table: Any, q: Any, learned: Any, good: Any
 ) -> None:
     n_states, n_actions = table.shape
     for run in range(len(scores)):
         low, high, squares, q_error, optimal = np.inf, -np.inf, 0.0, 0.0, True
         for state in range(n_states):
-            top, right, visited = -np.inf, True, False
+            top, top_good, visited = -np.inf, -np.inf, False
             for action in range(n_actions):
-                score = scores[run, state * n_actions + action]
-                right, top = (good[state, action], score) if score > top else (right, top)
+                score = scores[run, np.uint64(state * n_actions + action)]
+                top_good = score if (score > top) & good[state, action] else top_good  # ties go to the lowest action
+                top = score if score > top else top
                 if learned[state, action]:
-                    error = score - table[state, action] - offsets[run]
-                    low, high, squares = min(low, error), max(high, error), squares + error * error
-                    q_error, visited = max(q_error, abs(score - q[state, action] + q_offsets[run])), True
-            optimal &= right or not visited
-        results[0, run], results[1, run], results[2, run] = max(high, -low), high - low, squares
-        results[3, run], results[4, run] = q_error, optimal
+                    error, q_miss = (
+                        score - table[state, action] - offsets[run],
+                        abs(score - q[state, action] + q_offsets[run]),
+                    )
+                    low, high = error if error < low else low, error if error > high else high
+                    squares, q_error, visited = squares + error * error, q_miss if q_miss > q_error else q_error, True
+            optimal &= (top_good == top) | (not visited)
+        results[run] = max(high, -low), high - low, squares, q_error, 1.0 * optimal

@@ -56,13 +56,7 @@ def train(
         if record and isinstance(source, MDP):
             opened.gauge = Gauge.where_possible(agent, agent.problem(source), history)
         history.backend = opened.loop_type.name
-        _drive(
-            agent,
-            opened,
-            recording_steps(agent.steps, until, agent.steps_per_sweep) if record else [until],
-            history,
-            progress,
-        )
+        _drive(agent, opened, until, record, history, progress)
     return history
 
 
@@ -84,14 +78,14 @@ def _open(agent: Agent, source: Any, sampling: str, seed: int, loop_type: Any) -
 
 
 def _drive(
-    agent: Agent, source: Source, points: list[int], history: History, progress: Callable[[History], None] | None
+    agent: Agent, source: Source, until: int, record: bool, history: History, progress: Callable[[History], None] | None
 ) -> None:
     chunk = (
         1
         if source.loop_type.name == "torch" or isinstance(source, Live)
         else max(1, int(1e7 / (agent.runs * source.updates_per_step * agent.parts().cost())))
     )
-    for point in points:
+    for point in recording_steps(agent.steps, until, agent.steps_per_sweep):
         while (done := agent.steps) < point:
             source.ready()
             count, started = min(chunk, point - done, (agent.next_pause() or point) - done), time.perf_counter()
@@ -102,6 +96,7 @@ def _drive(
                 history.updates += count * agent.runs * source.updates_per_step
                 if done + count == point:
                     source.watch.check()
+                if done + count == (point if record else until):
                     history.add(point, source.measure())
             if count == chunk:
                 chunk = max(1, min(10 * chunk, int(chunk * CHUNK_SECONDS / max(elapsed, 1e-6))))

@@ -1,0 +1,175 @@
+"""The CUDA kernels: compiled to PTX and run thread by thread on the CPU everywhere, and run for real where there is a GPU."""
+
+import ctypes
+import functools
+import importlib
+import threading
+import types
+
+import numba
+import pytest
+import torch
+from numba.extending import overload
+
+import torchq as tq
+from torchq.algorithms.catalog import ALGORITHMS
+from torchq.engine import threads
+from torchq.engine.grid import Grid
+from torchq.kernel.parts import pack
+
+from support import close, small_model
+
+MDP = small_model()
+TRAPPING = tq.MDP.from_arrays([[[0.5, 0.5]] * 9, [[0, 1]] * 9], rewards=[range(9), range(9)])
+CASES = {
+    f"{name}-{sampling}": (kind, sampling, {}, MDP)
+    for name, kind in ALGORITHMS.items()
+    for sampling in ("trajectory", "sync")
+    if sampling not in kind.unsupported
+}
+CASES |= {
+    "softmax, averaged, restarts": (
+        tq.RelativeQ,
+        "trajectory",
+        {"exploration": tq.exploration.Softmax(), "averaging": tq.Averaging(3)},
+        TRAPPING,
+    ),
+    "empirical mu": (tq.RelativeQ, "sync", {"mu": "empirical"}, tq.problems.six_state()),
+    "features": (tq.RelativeQ, "trajectory", {"features": tq.bases.Fourier(2)}, MDP),
+    "features, given gain": (
+        tq.QLearning,
+        "sync",
+        {"features": tq.bases.Fourier(0), "matrix_gain": [[0.1, 0], [0, 0.2]]},
+        MDP,
+    ),
+    "blocks": (tq.ZapQ, "trajectory", {"features": tq.bases.Fourier(1), "block": 1}, MDP),
+}
+every_case = pytest.mark.parametrize("name", CASES)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def trained(name, device="cpu", steps=40, runs=5, **train):
+    kind, sampling, options, mdp = CASES[name]
+    agent = kind(
+        mdp, 0.8, runs=runs, init="random", **options | ({"recentring": 1} if kind is tq.VarianceReducedQ else {})
+    ).to(device)
+    history = tq.train(agent, mdp, steps, sampling=sampling, **train)
+    return agent.q_values().cpu(), history
+
+
+def use_loop(monkeypatch, loop):
+    monkeypatch.setattr(importlib.import_module("torchq.training.train"), "loop_for", lambda *_: loop)
+
+
+@ctypes.CFUNCTYPE(None)
+def wait_for_block():
+    threading.current_thread().block.wait(60)
+
+
+@overload(threads.barrier, target="cpu")
+def barrier_on_the_cpu():
+    return lambda: wait_for_block()
+
+
+@functools.cache
+def with_bounds_checks(body):
+    """It holds the GIL, so that a block's threads change places only at barriers."""
+    return numba.njit(boundscheck=True)(
+        lambda thread, rule, sampler, keys, shelf, launch: body(thread, rule, sampler, keys, shelf, launch)
+    )
+
+
+class Simulated(Grid):
+    """A tiny GPU whose blocks and threads start in reverse order."""
+
+    warp, widest_block = 2, 4
+
+    def prepare(self, body):
+        self.body, self.views = with_bounds_checks(body), pack(self.arguments, torch.Tensor.numpy)
+        self.body(
+            self.runs * self.workers, *self.views, threads.Launch(0, 1, self.workers, 0)
+        )  # a spare thread, which must do nothing
+
+    def launch(self, blocks, launch):
+        for block in reversed(range(blocks)):
+            barrier = threading.Barrier(self.block)
+            team = [
+                threading.Thread(target=self.body, args=(block * self.block + k, *self.views, launch))
+                for k in reversed(range(self.block))
+            ]
+            for thread in team:
+                thread.block = barrier
+                thread.start()
+            for thread in team:
+                thread.join()
+
+
+@every_case
+def test_simulated_threads_give_the_cpus_result(name, monkeypatch):
+    expected = trained(name)[0]
+    use_loop(monkeypatch, Simulated)
+    close(trained(name)[0], expected, 1e-8)
+
+
+def test_a_run_spread_over_several_blocks(monkeypatch):
+    expected, launches = trained("relq-sync", steps=10)[0], []
+
+    class Spread(Simulated):
+        pairs_per_worker = 1
+
+        def launch(self, blocks, launch):
+            launches.append(launch)
+            super().launch(blocks, launch)
+
+    use_loop(monkeypatch, Spread)
+    close(trained("relq-sync", steps=10)[0], expected)
+    assert len(launches) == 20 and launches[0].workers == 8
+
+
+@every_case
+def test_every_kernel_compiles_to_ptx(name, monkeypatch):
+    pytest.importorskip("numba_cuda")
+    from numba import cuda
+
+    from torchq.engine.cuda import KERNELS, signature
+
+    class Compiled(Grid):
+        def prepare(self, body):
+            ptx.append(cuda.compile_ptx(KERNELS[body], signature(self.arguments), cc=(9, 0), device=False)[0])
+            assert ("atom." in ptx[-1] or "red." in ptx[-1]) == (
+                self.workers > 1 and hasattr(self.arguments[0].baseline, "contended")
+            )
+
+        def launch(self, blocks, launch):
+            pass
+
+    ptx = []
+    monkeypatch.setattr(
+        "numba.cuda.dispatcher.get_current_device", lambda: types.SimpleNamespace(compute_capability=(9, 0))
+    )
+    use_loop(monkeypatch, Compiled)
+    trained(name, steps=1, record=False)
+    assert ".entry" in ptx[0] and "st.global" in ptx[0] and "approx" not in ptx[0].replace("rcp.approx", "")
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("backend", ["fused", "torch"])
+@every_case
+def test_the_gpu_gives_the_cpus_result(name, backend):
+    values, history = trained(name, "cuda", runs=300, backend=backend)
+    assert history.backend == {"fused": "fused-cuda", "torch": "torch"}[backend]
+    close(values, trained(name, runs=300)[0], 1e-7)
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_a_large_sweep_on_a_side_stream():
+    mdp = tq.problems.garnet(20_000, 4, 3)
+    cpu, gpu = tq.RelativeQ(mdp, 0.99, runs=2), tq.RelativeQ(mdp, 0.99, runs=2)
+    tq.train(cpu, mdp, 20, sampling="sync")
+    with torch.cuda.stream(torch.cuda.Stream()):
+        address = gpu.cuda().values_weights.data_ptr()
+        tq.train(gpu, mdp, 20, sampling="sync")
+        close(gpu.estimate().cpu(), cpu.estimate())
+    assert gpu.values_weights.data_ptr() == address

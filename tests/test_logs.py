@@ -1,0 +1,87 @@
+"""Fitting a log, and its intervals."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import torchq as tq
+
+from support import SIGMAS, close, simulate, small_model
+
+SIX = tq.problems.six_state()
+
+
+def test_the_empirical_model_by_hand():
+    fit = tq.fit(tq.Log([0, 0, 0, 1, 1], [0, 0, 1, 0, 0], [0, 2, 1, 3, 5], [0, 1, 0, 1, 1], [0, 0, 0, 1, 1]), 0.5)
+    close(fit.q, [[8 / 3, 7 / 3], [4, -math.inf]])
+    close(fit.advantage, [[0, -1 / 3], [0, -math.inf]])
+    assert fit.policy.tolist() == [0, 0] and fit.unseen.tolist() == [[False, False], [False, True]]
+    assert fit.undecided().tolist() == [True, False] and "never appear" in fit.notes[0] and fit.average is None
+
+
+def test_intervals_of_one_pair_are_those_of_a_mean():
+    rewards = np.random.default_rng(0).normal(3, 2, 500)
+    fit, half = (
+        tq.fit(tq.Log([0] * 500, [0] * 500, cost=rewards, next_state=[0] * 500), 0.9),
+        1.959964 * rewards.std(ddof=1) / 500**0.5,
+    )
+    close(fit.average_interval(), [rewards.mean() - half, rewards.mean() + half], 1e-6)
+    close(torch.cat(fit.q_interval()).flatten(), 10 * np.array(fit.average_interval()), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("mdp", "gamma"), [(SIX, 0.9999), (tq.problems.queue(6), 0.9999), (SIX, 1), (small_model(), 1)]
+)
+def test_intervals_cover_the_truth(mdp, gamma):
+    exact, logs = tq.solve(mdp, gamma), 150
+    worse, average = mdp.mask & (exact.q != exact.v[:, None]), tq.evaluate(mdp, exact.policy, 1).average
+    covered = []
+    for seed in range(logs):
+        fit = tq.fit(simulate(mdp, 6000, seed), gamma)
+        checks = [(fit.advantage_interval(), exact.q - exact.v[:, None], worse), (fit.q_interval(), exact.q, mdp.mask)]
+        covered.append(
+            [float(((low <= truth) & (truth <= high))[where].double().mean()) for (low, high), truth, where in checks]
+        )
+        covered[-1] += [] if mdp.episodic else [fit.average_interval()[0] <= average <= fit.average_interval()[1]]
+    assert (np.abs(np.mean(covered, 0) - 0.95) < SIGMAS * np.std(covered, 0) / logs**0.5).all(), np.mean(covered, 0)
+
+
+def test_more_data_decides_more_states():
+    mdp = tq.problems.queue(6)
+    few, many = (tq.fit(simulate(mdp, rows, 0), 0.99) for rows in (200, 200_000))
+    assert few.undecided().sum() > many.undecided().sum() and torch.equal(many.policy, tq.solve(mdp, 0.99).policy)
+
+
+@pytest.mark.parametrize("algo", [None, "q"])
+def test_a_state_seen_only_as_a_next_state_is_not_worth_zero(algo):
+    log = tq.Log(["a", "a", "a", "a", "b"], ["stay", "stay", "go", "stay", "go"], [-1] * 5, ["a", "a", "b", "c", "c"])
+    with pytest.warns(UserWarning, match=r"2 of its states \(b, c\)"):
+        fit = tq.fit(log, 0.5, algo)
+    assert fit.policy.tolist() == [0, -1, -1] and fit.v[1:].isnan().all() and fit.undecided().all()
+    assert fit.incomplete[0].all() and fit.q_interval()[1][0, 0] == math.inf and fit.visits.sum() == 2
+    with pytest.raises(ValueError, match="no row of the log can be used"):
+        tq.fit(tq.Log([0], [0], [1], [1]), 0.5)
+
+
+def test_an_unseen_pair_is_never_recommended():
+    log = tq.Log([0, 1, 1], [1, 0, 1], [-5, -5, -9], [1, 0, 0])
+    for algo in None, "q", tq.RelativeZapQ:
+        assert tq.fit(log, 0.9, algo).policy[0] == 1
+
+
+def test_replay_nears_the_empirical_model():
+    log = simulate(SIX, 50_000, 0)
+    direct, replayed = tq.fit(log, 0.9999), tq.fit(log, 0.9999, algo="relzap")
+    assert replayed.agent.steps == 50_000 and (replayed.advantage - direct.advantage)[SIX.mask].abs().max() < 2
+    with pytest.raises(ValueError, match="steps must be"):
+        tq.train(replayed.agent, log, 50_001)
+
+
+def test_many_states_stay_sparse():
+    state = np.arange(50_000)
+    fit = tq.fit(tq.Log(state, 0 * state, state % 2, (state + 1) % 50_000), 1)
+    assert fit.average == pytest.approx(0.5)
+    with pytest.raises(ValueError, match="at most 6,000 states"):
+        fit.q_interval()
