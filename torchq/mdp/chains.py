@@ -92,7 +92,8 @@ def _state_reduction(work: Any) -> Any:
         leaving = max(work[last, :last].sum(), 1e-300)
         for row in range(last):
             work[row, last] /= leaving
-            if share := work[row, last]:
+            share = work[row, last]
+            if share > 0:
                 for column in range(last):
                     work[row, column] += share * work[last, column]
     law = np.ones(len(work))
