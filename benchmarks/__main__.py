@@ -28,7 +28,8 @@ if __name__ == "__main__":
     if set(names) - set(SUITES):
         sys.exit(f"the suites are: {', '.join(SUITES)}")
     print(
-        f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, torch {torch.__version__}"
+        f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, "
+        f"torch {torch.__version__}"
     )
     for name in names:
         print(f"\n### {name}\n")

@@ -30,7 +30,7 @@ def ours(
     template = ALGORITHMS[algo](mdp, gamma, **options)
 
     def prepare(steps: int) -> Any:
-        agent = type(template)(template.space, **template.settings() | {"runs": runs}).to(device)
+        agent = template.remade(runs=runs).to(device)
         return lambda: tq.train(agent, mdp, steps, **(train or {}))
 
     return prepare

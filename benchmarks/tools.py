@@ -35,7 +35,9 @@ def calls() -> None:
 
 
 def solvers() -> None:
-    """QuantEcon's policy iteration is tried only on the queue: on the garnet its sparse LU fills in and does not finish."""
+    """QuantEcon's policy iteration is tried only on the queue: on the garnet its sparse LU fills in and does
+    not finish.
+    """
     from quantecon.markov import DiscreteDP
 
     header("100,000 states", "tq.solve (s)", "residual", "QuantEcon's best (s)", "its method", "its error", "speed-up")

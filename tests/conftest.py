@@ -1,8 +1,10 @@
 import os
+import signal
 
 import torch
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", RAY_USAGE_STATS_ENABLED="0")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it as ignored
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     import threadpoolctl
 

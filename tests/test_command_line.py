@@ -44,7 +44,10 @@ def test_the_main_job(tmp_path):
     )
     (offline,) = folder.glob("wandb/offline-run-*/*.wandb")
     history = subprocess.run(
-        [sys.executable, "-m", "wandb", "leet", "history", offline], capture_output=True, text=True, check=True
+        [sys.executable, "-m", "wandb", "leet", "history", "--keys", "curves/*", offline],
+        capture_output=True,
+        text=True,
+        check=True,
     ).stdout
     assert (
         "curves/sup" in history and b"algo.name" in offline.read_bytes() and b"errors.sup.mean" in offline.read_bytes()
@@ -114,10 +117,14 @@ def test_every_choice_runs(choice, tmp_path, monkeypatch):
 
 
 def test_settings_reach_the_agent(tmp_path):
-    line = "mdp=queue mdp.n_states=2 features=fourier features.order=0 algo.matrix_gain=[[2,0],[0,1]] algo.delta=0.5 algo.averaging=7 seed=4"
+    line = (
+        "mdp=queue mdp.n_states=2 features=fourier features.order=0 algo.matrix_gain=[[2,0],[0,1]] algo.delta=0.5 "
+        "algo.averaging=7 seed=4"
+    )
     run(
         tmp_path,
-        f"{line} exploration=randomized exploration.policy=[[0.3,0.7],[0.5,0.5]] step=polynomial step.scale=0.1 {SMALL}",
+        f"{line} exploration=randomized exploration.policy=[[0.3,0.7],[0.5,0.5]] step=polynomial step.scale=0.1 "
+        f"{SMALL}",
     )
     mdp, options = (
         tq.problems.queue(2),

@@ -1,4 +1,6 @@
-"""The CUDA kernels: compiled to PTX and run thread by thread on the CPU everywhere, and run for real where there is a GPU."""
+"""The CUDA kernels: compiled to PTX and run thread by thread on the CPU everywhere, and run for real where
+there is a GPU.
+"""
 
 import ctypes
 import functools

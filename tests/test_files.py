@@ -11,7 +11,12 @@ from torchq.files.writing import as_text, from_text
 from support import close, dense
 from support.properties import models, seeded
 
-CLEAN = "state,action,next_state,probability,cost,terminated\nneuf,run,usé,0.25,1.5,false\nneuf,run,neuf,0.75,-0.5,false\nusé,run,usé,1,1200.5,true\nusé,fix,neuf,1,3,false\n"
+CLEAN = """state,action,next_state,probability,cost,terminated
+neuf,run,usé,0.25,1.5,false
+neuf,run,neuf,0.75,-0.5,false
+usé,run,usé,1,1200.5,true
+usé,fix,neuf,1,3,false
+"""
 HEADER, ROWS = CLEAN.split("\n", 1)
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 SAVED = {

@@ -75,7 +75,7 @@ def test_replay_nears_the_empirical_model():
     log = simulate(SIX, 50_000, 0)
     direct, replayed = tq.fit(log, 0.9999), tq.fit(log, 0.9999, algo="relzap")
     assert replayed.agent.steps == 50_000 and (replayed.advantage - direct.advantage)[SIX.mask].abs().max() < 2
-    with pytest.raises(ValueError, match="steps must be"):
+    with pytest.raises(ValueError, match="row of the log"):
         tq.train(replayed.agent, log, 50_001)
 
 
@@ -85,3 +85,21 @@ def test_many_states_stay_sparse():
     assert fit.average == pytest.approx(0.5)
     with pytest.raises(ValueError, match="at most 6,000 states"):
         fit.q_interval()
+
+
+def test_a_few_identical_rows_decide_nothing():
+    fit = tq.fit(tq.Log([0] * 6, [0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0], [0] * 6), 0.9)
+    assert fit.undecided().all() and "fewer than 10 rows" in fit.notes[0]
+
+
+def test_a_row_that_terminates_needs_no_next_state(tmp_path):
+    (tmp_path / "log.csv").write_text("state,action,reward,next_state,terminated\nb,x,2,,1\na,x,1,b,0\n")
+    logs = tq.Log(["a", "b"], ["x", "x"], [1, 2], ["b", None], [0, 1]), tq.Log([0, 1], [0, 0], [1, 2], [1, -1], [0, 1])
+    for log in *logs, tq.Log.load(tmp_path / "log.csv", states=["a", "b"]):
+        close(tq.fit(log, 1).v, [3, 2])
+
+
+def test_td_cannot_evaluate_another_policy_from_a_log():
+    log = tq.Log([0, 0], [0, 1], [0, 1], [0, 0])
+    with pytest.raises(ValueError, match="behaviour that was logged"):
+        tq.train(tq.TD(log, 0.5, policy=[1]), log)

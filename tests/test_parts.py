@@ -177,7 +177,10 @@ def test_a_bad_update_changes_nothing(step, message):
 
 
 def test_the_library_imports_no_application_packages():
-    code = "import sys, torchq as tq; [getattr(tq, name) for name in tq.__all__]; print({'hydra', 'wandb', 'gymnasium', 'matplotlib'} & set(sys.modules))"
+    code = (
+        "import sys, torchq as tq; [getattr(tq, name) for name in tq.__all__]; print({'hydra', 'wandb', "
+        "'gymnasium', 'matplotlib'} & set(sys.modules))"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()
         == "set()"

@@ -137,7 +137,10 @@ def test_the_wandb_sweep_file_fits_the_program(tmp_path):
 
 
 LOOPBACK_ONLY = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-RAY = "hydra/launcher=ray +hydra.launcher.ray.init.include_dashboard=false +hydra.launcher.ray.init._node_ip_address=127.0.0.1"
+RAY = (
+    "hydra/launcher=ray +hydra.launcher.ray.init.include_dashboard=false "
+    "+hydra.launcher.ray.init._node_ip_address=127.0.0.1"
+)
 
 
 @pytest.mark.parametrize("launcher", ["", "hydra/launcher=submitit_local", RAY])

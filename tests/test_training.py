@@ -128,3 +128,37 @@ def test_many_actions_and_uneven_outcome_counts():
     P[0] = 1 / 40
     mdp = tq.MDP.from_arrays(P, rewards=random.random((40, 11)))
     assert tq.train(tq.RelativeQ(mdp, 0.9, gain=5), mdp, 2e6)["sup"][-1] < 0.02
+
+
+@pytest.mark.parametrize(("slippery", "gamma"), [(False, 0.99), (True, 0.999)])
+def test_a_free_loop_does_not_hold_the_values_up(slippery, gamma):
+    mdp = tq.MDP.from_gymnasium("FrozenLake-v1", is_slippery=slippery)
+    assert tq.train(tq.RelativeQ(mdp, gamma, runs=16), mdp, 1e6)["optimal"][-1] > 0.9
+    never_ends = losses(mdp, gamma, np.array([[3, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 0, 0]]))
+    close(never_ends.lost, never_ends.best)
+
+
+@pytest.mark.parametrize(("gamma", "ending"), [(0.9, 1e-3), (0.9, 1e-5)])
+def test_q_is_recovered_when_episodes_rarely_end(gamma, ending):
+    mdp = tq.MDP.from_outcomes([0, 0], [0, 0], [0, 0], [1 - ending, ending], rewards=[1, 1], terminated=[0, 1])
+    agent = tq.RelativeQ(mdp, gamma, runs=8)
+    tq.train(agent, mdp, 1e6)
+    close(agent.q_values() * (1 - gamma * (1 - ending)), 1, 0.05)
+
+
+def test_labels_in_another_order_are_refused():
+    first, second = (
+        tq.MDP.from_outcomes(["s"] * 2, actions, ["s"] * 2, [1, 1], rewards=[1, 0])
+        for actions in (["a", "b"], ["b", "a"])
+    )
+    with pytest.raises(ValueError, match="action 0 is 'a', but in the model it is 'b'"):
+        tq.train(tq.QLearning(first, 0.5), second, 1)
+
+
+def test_only_exploration_can_change():
+    agent = tq.QLearning(tq.Space(1, 2), 0.5, runs=50, init=[[0, 1]], exploration=tq.exploration.EpsilonGreedy(1))
+    assert not agent.act(0).all()
+    agent.exploration = tq.exploration.EpsilonGreedy(0)
+    assert agent.act(0).all()
+    with pytest.raises(ValueError, match="gamma is fixed"):
+        agent.gamma = 0.9

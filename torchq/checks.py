@@ -68,7 +68,7 @@ def array(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArra
     return result
 
 
-def reals(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArray[np.float64]:
+def reals(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArray[np.floating]:
     result = array(name, value, shape).astype(np.float64, copy=False)
     _refuse_first(name, result, ~np.isfinite(result), "a finite number")
     return result
@@ -90,7 +90,7 @@ def indices(name: str, value: Any, size: int = 2**31 - 2, shape: tuple[int, ...]
     return result.astype(np.int64, copy=False)
 
 
-def distribution(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+def distribution(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.floating]:
     """A pmf over a whole array, renormalised."""
     result = reals(name, value, shape)
     _refuse_first(name, result, result < 0, "a probability")

@@ -25,7 +25,10 @@ def require(size: float, job: str, remedy: str) -> None:
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
-    """Memory that starts on a cache line. NumPy asks the system for huge pages, which torch does not, and large tables need them."""
+    """Memory that starts on a cache line.
+
+    NumPy asks the system for huge pages, which torch does not, and large tables need them.
+    """
     block = np.empty(size + CACHE_LINE, np.uint8)
     start = -block.ctypes.data % CACHE_LINE
     return block[start : start + size]

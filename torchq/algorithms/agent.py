@@ -19,6 +19,7 @@ from torchq.engine.sampling import SAMPLINGS
 from torchq.errors import InputError, NoSolutionError
 from torchq.kernel.bits import run_keys
 from torchq.kernel.parts import rebind, tensors
+from torchq.mdp.chains import MAX_DENSE_STATES
 from torchq.mdp.model import MDP
 from torchq.mdp.solve import optimum
 from torchq.mdp.space import Space
@@ -28,8 +29,8 @@ from torchq.values.layout import FeatureLayout, TableLayout
 class Exact(NamedTuple):
     """What a table converges to: the Q-function `q + level / (1 - gamma)`, to be maximised, of an [S,A] policy."""
 
-    policy: NDArray[np.float64]
-    q: NDArray[np.float64]
+    policy: NDArray[np.floating]
+    q: NDArray[np.floating]
     level: float
 
 
@@ -63,6 +64,7 @@ class Agent(torch.nn.Module):
     linearised: ClassVar[bool] = False  # whether `tq.theory` knows the rule near its limit
     lam = 0.0  # of the eligibility trace
 
+    _parts: Any
     steps_taken: torch.Tensor
     stream: torch.Tensor
     synchronous: torch.Tensor
@@ -99,7 +101,9 @@ class Agent(torch.nn.Module):
         ):
             if not isinstance(value, kind):
                 raise InputError(
-                    f"{name} must be {'one of tq.exploration' if kind is Exploration else 'True or tq.Averaging(...)'}; got {value!r}"
+                    f"{name} must be "
+                    f"{'one of tq.exploration' if kind is Exploration else 'True or tq.Averaging(...)'}; "
+                    f"got {value!r}"
                 )
         if mu is not None and not self.delta:
             raise InputError(
@@ -179,15 +183,24 @@ class Agent(torch.nn.Module):
     # Learning and acting, one batched torch step at a time.
 
     def update(
-        self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any
+        self,
+        state: Any,
+        action: Any,
+        reward: Any,
+        next_state: Any,
+        terminated: Any = False,
+        *,
+        truncated: Any = False,
+        next_mask: Any = None,
+        next_action: Any = None,
     ) -> None:
         """Learns from one transition per run. Each argument is [runs], or one value for all.
 
-        `reward` is a cost if the space minimises. Extras: `truncated`, `next_mask` ([runs, A], the actions
-        allowed next) and, for SARSA, `next_action`.
+        `reward` is a cost if the space minimises. `next_mask` is [runs, A], the actions allowed next, and
+        `next_action` is for SARSA.
         """
-        Feed(self, masked=extras.get("next_mask") is not None).update(
-            state, action, reward, next_state, terminated, **extras
+        Feed(self, masked=next_mask is not None).update(
+            state, action, reward, next_state, terminated, truncated, next_mask, next_action
         )
 
     def act(self, state: Any, mask: Any = None) -> torch.Tensor:
@@ -234,9 +247,10 @@ class Agent(torch.nn.Module):
         end = self.reported_weights()[:, self.layout.end]
         if not self.delta:
             return torch.zeros_like(end)
-        return torch.where(end != 0, -end, self._level() / (1 - self.gamma if self.gamma < 1 else -self.delta))
+        by_level, share = self._level() / (1 - self.gamma if self.gamma < 1 else -self.delta), self.tuning.end_share
+        return torch.where(end != 0, (1 - share) * by_level - share * end, by_level)
 
-    def exploring_policy(self, q: NDArray[np.float64]) -> NDArray[np.float64]:
+    def exploring_policy(self, q: NDArray[np.floating]) -> NDArray[np.floating]:
         """[S,A], the exploration's probabilities at the given values."""
         fixed = self.exploration.fixed_policy(self.space)
         return self.exploration.probabilities(torch.from_numpy(q)).numpy() if fixed is None else fixed
@@ -281,7 +295,7 @@ class Agent(torch.nn.Module):
         return self.stream.device
 
     def keys(self) -> torch.Tensor:
-        return run_keys(*self.stream.tolist(), self.runs).to(self.device)
+        return run_keys(self.seed, int(self.stream[1]), self.runs).to(self.device)
 
     def rule(self) -> Any:
         """The rule, working in place on this module's buffers."""
@@ -303,7 +317,10 @@ class Agent(torch.nn.Module):
             self.pause()
 
     def adopt(self, space: Space, what: str = "the model") -> None:
-        """Checks that the agent can learn on a space. If it is new and was made from a bare `Space`, it takes on the mask and sign."""
+        """Checks that the agent can learn on a space.
+
+        If it is new and was made from a bare `Space`, it takes on the mask and sign.
+        """
         bare = self.space.admissible.all() and not self.space.minimize and self.space.shape == space.shape
         if bare and not self.steps and (space.minimize or not space.admissible.all()):
             device, dtype = self.device, self.parts().values.weights.dtype
@@ -325,7 +342,7 @@ class Agent(torch.nn.Module):
         self.stream[0] = checks.seed(seed)
         self.synchronous.fill_(sampling == "sync")
 
-    def initial_mean(self) -> NDArray[np.float64]:
+    def initial_mean(self) -> NDArray[np.floating]:
         """The mean initial value, in the user's sign: one number, or an [S,A] table."""
         given = assembly.initial_values(self.space, self.options["init"]).numpy()
         return given.mean() if given.ndim == 1 else given
@@ -343,8 +360,25 @@ class Agent(torch.nn.Module):
         """For `own_fields`: [lanes, *shape] zeros."""
         return torch.zeros((), dtype=dtype).expand(self.lanes, *shape)
 
+    def remade(self, **changes: Any) -> "Agent":
+        """A new, untrained agent with the same settings, but for the changes."""
+        same = self.settings() | dict(zip(("seed", "first_run"), self.stream.tolist(), strict=True))
+        return type(self)(self.space, **same | changes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_parts" in vars(self) and name in ("gamma", "runs", "delta", "averaging"):
+            raise InputError(f"{name} is fixed once an agent is made; make another with agent.remade({name}=...)")
+        if "_parts" in vars(self) and name == "exploration":  # such as a smaller epsilon
+            if type(value) is not type(self.exploration) or list(tensors(self._parts.exploration)):
+                raise InputError("an agent's exploration can change only in its epsilon or temperature")
+            self._parts = dataclasses.replace(self._parts, exploration=value)
+        super().__setattr__(name, value)
+
     def extra_repr(self) -> str:
-        return f"{self.space}, gamma={self.gamma}, runs={self.runs}, step={self.schedule} ({self.tuning.source}), steps={self.steps}"
+        return (
+            f"{self.space}, gamma={self.gamma}, runs={self.runs}, step={self.schedule} ({self.tuning.source}), "
+            f"steps={self.steps}"
+        )
 
     def _build(self, space: Space) -> None:
         options, self.space = self.options, Space(**space.description())
@@ -358,6 +392,8 @@ class Agent(torch.nn.Module):
         self.tuning = tuning.given_step(options["gain"], options["step"]) or self.choose_step(
             options["gain"], space if isinstance(space, MDP) else None
         )
+        if isinstance(space, MDP) and space.n_states <= MAX_DENSE_STATES:
+            self.tuning = dataclasses.replace(self.tuning, end_share=tuning.end_share(self, space))
         weights = assembly.initial_weights(self, options["init"])
         average = MeanIterate(self.zeros(self.layout.width), 0) if self.averaging else LastIterate()
         common = (
@@ -394,7 +430,8 @@ class Agent(torch.nn.Module):
     def _require_answer(self, space: Space) -> None:
         if self.gamma == 1 and not self.delta and isinstance(space, MDP) and not space.episodic:
             raise NoSolutionError(
-                f"at gamma = 1 a model that never ends has no finite Q for {type(self).__name__} to learn; a relative rule (relq) learns its average reward"
+                f"at gamma = 1 a model that never ends has no finite Q for {type(self).__name__} to learn; "
+                "a relative rule (relq) learns its average reward"
             )
 
     def _placed(self, part: Any) -> Any:

@@ -1,4 +1,7 @@
-"""Makes an agent's parts from its options. Per-run tensors come out as broadcast views, so nothing large is allocated yet."""
+"""Makes an agent's parts from its options.
+
+Per-run tensors come out as broadcast views, so nothing large is allocated yet.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +70,8 @@ def gain(agent: "Agent", matrix: Any) -> GlobalGain:
 def require_matrix(width: int, limit: int = MAX_MATRIX) -> None:
     if width > limit:
         raise TooLargeError(
-            f"a matrix gain on {width:,} weights is past the limit of {limit:,}; use fewer features, or a rule with a scalar gain"
+            f"a matrix gain on {width:,} weights is past the limit of {limit:,}; use fewer features, "
+            "or a rule with a scalar gain"
         )
 
 
@@ -83,7 +87,7 @@ def reference_law(space: Space, mu: Any) -> torch.Tensor | None:
     if isinstance(mu, str):
         return space.mask.double() / space.n_pairs
     if checks.array("mu", mu).shape == (2,):
-        law = np.zeros(space.shape)
+        law: Any = np.zeros(space.shape)
         law[
             checks.indices("mu's state", mu[0], space.n_states), checks.indices("mu's action", mu[1], space.n_actions)
         ] = 1

@@ -31,7 +31,8 @@ class LastIterate(Part):
 
 
 class MeanIterate(LastIterate):
-    """The mean is `weights - lag / (steps - burn_in)`, where `lag` weighs each change by the iterates that came before it.
+    """The mean is `weights - lag / (steps - burn_in)`, where `lag` weighs each change by the iterates that came
+    before it.
 
     So averaging touches only the entries that the update does.
     """

@@ -30,7 +30,7 @@ class Exploration(Part):
     def bound_to(self, space: Space) -> "Exploration":
         return self
 
-    def fixed_policy(self, space: Space) -> NDArray[np.float64] | None:
+    def fixed_policy(self, space: Space) -> NDArray[np.floating] | None:
         """The [S,A] probabilities, if they do not depend on the values."""
         return None
 
@@ -78,7 +78,7 @@ class Uniform(Exploration):
     def weight(self, score: Num, bar: Num, pair: Num) -> Num:
         return real(score > -math.inf)
 
-    def fixed_policy(self, space: Space) -> NDArray[np.float64]:
+    def fixed_policy(self, space: Space) -> NDArray[np.floating]:
         return space.admissible / np.maximum(space.admissible.sum(1, keepdims=True), 1)
 
 
@@ -100,7 +100,7 @@ class Randomized(Exploration):
             )
         )
 
-    def fixed_policy(self, space: Space) -> NDArray[np.float64]:
+    def fixed_policy(self, space: Space) -> NDArray[np.floating]:
         return space.policy_table(self.policy, "the exploration policy")
 
 

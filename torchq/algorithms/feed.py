@@ -110,7 +110,8 @@ class Feed:
         points = None if observations is None else checks.reals("observations", observations)
         if points is None or points.shape[1:] != space.bounds.shape[1:]:
             raise InputError(
-                f"the observations are continuous, so pass a batch of them, of shape {['batch', *space.bounds.shape[1:]]}"
+                "the observations are continuous, so pass a batch of them, "
+                f"of shape {['batch', *space.bounds.shape[1:]]}"
             )
         features = layout.of_observations(torch.tensor(points, device=agent.device)).to(weights)
         return torch.einsum("rk,bak->rba", weights[:, : layout.size], features)
@@ -155,7 +156,8 @@ class Feed:
             allowed = np.ones((self.runs, space.n_actions), bool) if mask is None else mask
         if (stuck := needed & ~allowed.any(1)).any():
             raise InputError(
-                f"{name} {seen[stuck.argmax()]} has no admissible action, so only a terminated transition can lead to it"
+                f"{name} {seen[stuck.argmax()]} has no admissible action, "
+                "so only a terminated transition can lead to it"
             )
         if mask is not None and space.finite:
             self.agent.allowed[torch.tensor(seen[needed])] = torch.tensor(allowed[needed], device=self.agent.device)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -56,7 +56,7 @@ class ExpectedSarsa(Agent):
     It learns the values of the exploring policy, which is 0.1-greedy by default. `delta` makes it relative.
     """
 
-    rule_type: Any = ExpectedSarsaRule
+    rule_type: ClassVar[type[Rule]] = ExpectedSarsaRule
     default_exploration = EpsilonGreedy(0.1)
     on_policy = True
     linearised = True
@@ -84,7 +84,8 @@ class ExpectedSarsa(Agent):
             damping *= 0.7 if size >= last_change and not isinstance(self.exploration, EpsilonGreedy) else 1
             policy, last_change = np.maximum(policy + damping * change, 0), size
         raise ConvergenceError(
-            f"{type(self).__name__} has no fixed point that iteration finds with {self.exploration}; give the gain as a number, or raise the temperature"
+            f"{type(self).__name__} has no fixed point that iteration finds with {self.exploration}; "
+            "give the gain as a number, or raise the temperature"
         )
 
 

@@ -1,7 +1,10 @@
-"""Policy evaluation by temporal differences (Sutton, 1988). Following a policy turns a model into one with a single action."""
+"""Policy evaluation by temporal differences (Sutton, 1988).
+
+Following a policy turns a model into one with a single action.
+"""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from torchq.algorithms import tuning
 from torchq.algorithms.agent import Agent
 from torchq.algorithms.exploration import Uniform
 from torchq.algorithms.q_learning import QRule
+from torchq.algorithms.rule import Rule
 from torchq.engine.samplers import Moment, Transition
 from torchq.errors import InputError
 from torchq.kernel.primitives import Array, Num, index
@@ -26,9 +30,9 @@ class TD(Agent):
     `estimate()` is [runs,S,1], and features are [S,k]. `update` ignores the action.
     """
 
-    rule_type: Any = QRule
+    rule_type: ClassVar[type[Rule]] = QRule
     linearised = True
-    own_options: Any = ("evaluated",)
+    own_options: ClassVar[tuple[str, ...]] = ("evaluated",)
 
     def __init__(self, space: Any, gamma: float, *, policy: Any = None, evaluated: Any = None, **options: Any) -> None:
         space = getattr(space, "space", space)
@@ -47,10 +51,8 @@ class TD(Agent):
         return mdp.remembered("followed", policy.tobytes(), lambda: mdp.under(policy))
 
     def view(self, space: Space) -> Space:
-        return Space(
-            **space.description()
-            | {"n_actions": 1, "actions": ["policy"], "mask": space.admissible.any(1, keepdims=True)}
-        )
+        single: Any = {"n_actions": 1, "actions": ["policy"], "mask": space.admissible.any(1, keepdims=True)}
+        return Space(**space.description() | single)
 
     def update(
         self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any
@@ -62,7 +64,9 @@ class TD(Agent):
 
 
 class RelativeTD(TD):
-    """Relative TD(0): TD(0) less delta * <mu, H>. With features it is stable for every gamma when mu is empirical, the default."""
+    """Relative TD(0): TD(0) less delta * <mu, H>. With features it is stable for every gamma when mu is
+    empirical, the default.
+    """
 
     default_delta = 1.0
 

@@ -10,11 +10,16 @@ from torchq import checks
 from torchq.algorithms.steps import Harmonic, Polynomial, Schedule, checked
 from torchq.errors import InputError, TooLargeError
 from torchq.mdp import chains
+from torchq.mdp.evaluation import Evaluator, Values
+from torchq.mdp.iteration import followed
 from torchq.mdp.model import MDP
+from torchq.mdp.solve import optimum, row_max
 
 if TYPE_CHECKING:
     from torchq.algorithms.agent import Agent
 
+RARE_ENDINGS = 0.01  # per step
+VISITS_TO_DECIDE, MAX_RAISED_GAIN, CAUTION = 1e4, 2000, 10.0
 FROM_USER, FROM_MODEL, MODEL_FREE = "as given", "from the true model", "needs no model"
 
 
@@ -25,6 +30,7 @@ class Tuning:
     trajectory: Schedule
     sync: Schedule
     source: str
+    end_share: float = 1.0  # how far Q is recovered from the end state, and not from the baseline
 
     @classmethod
     def both(cls, schedule: Schedule, source: str) -> "Tuning":
@@ -49,7 +55,9 @@ def model_free(agent: "Agent") -> Tuning:
 
 
 def auto_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
-    """The paper's gain, raised where the optimal chain takes much longer to forget its start than its eigenvalues say."""
+    """The paper's gain, raised where the optimal chain takes much longer to forget its start than its
+    eigenvalues say.
+    """
     if mdp is None or agent.averaging or mdp.n_states > chains.MAX_DENSE_STATES or agent.preconditioner == "given":
         return model_free(agent)
     chain = _target_chain(agent, mdp)
@@ -65,9 +73,43 @@ def auto_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
     if slowest < 1e-9:
         return model_free(agent)
     forgetting = chains.forgetting_time(chain.toarray(), agent.gamma, centred=agent.delta > 0)
-    return _for_clock(
-        agent, mdp, max(1 / slowest, 2 * (forgetting - 3 / slowest)), FROM_MODEL, caution=max(agent.delta, 1)
-    )
+    gain, caution = max(1 / slowest, 2 * (forgetting - 3 / slowest)), 1.0
+    if mdp.episodic and agent.delta:
+        gain, caution = _against_excess(mdp, agent.gamma, gain)
+    return _for_clock(agent, mdp, gain, FROM_MODEL, max(agent.delta, caution))
+
+
+def _against_excess(mdp: MDP, gamma: float, gain: float) -> tuple[float, float]:
+    """A relative rule's large first steps can leave values too high, and a cheap loop that never ends holds them there.
+
+    Where the noise allows, the gain rises to twice the time in which value iteration sheds such an
+    excess. Where that is far out of reach, the first steps are made smaller instead.
+    """
+    (_, values, q), outcomes, moves = optimum(mdp, gamma), mdp.outcomes, mdp.transitions()[:, :-1]
+    gaps = values.relative[:, None] - q
+    targets = outcomes.reward + gamma * np.append(values.relative, 0)[outcomes.landing]
+    variance = outcomes.mean((targets - outcomes.mean(targets)[outcomes.pair]) ** 2).max()
+    least_gap = gaps[gaps > 1e-9 * values.scale].min(initial=np.inf)
+    if not np.isfinite(least_gap):
+        return gain, 1.0
+    # At this gain the least gap is three standard deviations after that many visits.
+    allowed = max(gain, min(MAX_RAISED_GAIN, VISITS_TO_DECIDE * least_gap**2 / max(4.5 * variance, 1e-200)))
+    excess, wanted = np.full(mdp.n_states, values.scale), 0
+    while excess.max() > 0.1 * values.scale and wanted <= 3 * min(allowed, MAX_RAISED_GAIN):
+        excess, wanted = row_max((gamma * (moves @ excess)).reshape(mdp.shape) - gaps).clip(0), wanted + 2
+    return float(np.clip(wanted, gain, allowed)), CAUTION if wanted > 3 * allowed else 1.0
+
+
+def end_share(agent: "Agent", mdp: MDP) -> float:
+    """1, unless episodes are so long that the end state lags. Then it is E[gamma^length], which cancels the lag."""
+    if not (mdp.episodic and agent.delta and agent.gamma < 1):
+        return 1.0
+    policy = optimum(mdp, agent.gamma).policy
+    ending = mdp.outcomes.mean(mdp.outcomes.landing == mdp.n_states).reshape(mdp.shape)[np.arange(mdp.n_states), policy]
+    values = Evaluator(agent.gamma, True)(followed(mdp, policy)[0], ending, Values(np.zeros(mdp.n_states), 0.0))[0]
+    discounted = float(mdp.initial @ values.relative)
+    rate = discounted * (1 - agent.gamma) / max(1 - agent.gamma * discounted, 1e-300)  # of endings per step
+    return agent.gamma * discounted if rate < RARE_ENDINGS else 1.0
 
 
 def paper_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
@@ -79,7 +121,8 @@ def paper_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
     rho_star = chains.other_eigenvalues(_target_chain(agent, mdp)).real.max(initial=0) if agent.delta and mdp else 1.0
     if 1 - agent.gamma * rho_star < 1e-13:
         raise InputError(
-            'gain="paper" is infinite at gamma = 1 for this rule and model; give the gain as a number, or leave it at "auto"'
+            'gain="paper" is infinite at gamma = 1 for this rule and model; give the gain as a number, '
+            'or leave it at "auto"'
         )
     return _for_clock(agent, mdp, 1 / (1 - agent.gamma * rho_star), FROM_MODEL if agent.delta else MODEL_FREE)
 
@@ -92,7 +135,8 @@ def _target_chain(agent: "Agent", mdp: MDP) -> Any:
 
 
 def _for_clock(agent: "Agent", mdp: MDP | None, gain: float, source: str, caution: float = 1) -> Tuning:
-    """On the global clock the gain is divided by the rarest pair's frequency; with features, by the least eigenvalue of E[psi psi'].
+    """On the global clock the gain is divided by the rarest pair's frequency; with features, by the least
+    eigenvalue of E[psi psi'].
 
     `caution` divides the first steps, so that a large delta does not overshoot.
     """
@@ -100,7 +144,8 @@ def _for_clock(agent: "Agent", mdp: MDP | None, gain: float, source: str, cautio
         return Tuning.both(Harmonic(gain, gain * caution), source)
     if mdp.n_states > chains.MAX_DENSE_STATES:
         raise TooLargeError(
-            f"the global clock's gain is found for at most {chains.MAX_DENSE_STATES:,} states; give the gain as a number"
+            f"the global clock's gain is found for at most {chains.MAX_DENSE_STATES:,} states; "
+            "give the gain as a number"
         )
     rates = chains.visit_rates(mdp, agent.exploring_policy(agent.exact(mdp).q))
     schedules = []

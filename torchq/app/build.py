@@ -37,7 +37,7 @@ def problem(options: Options) -> Problem:
 
 
 def agent(options: Options, source: Problem) -> Agent:
-    """One run of the agent; `resized` makes more."""
+    """One run of the agent; `remade` makes more."""
     algo, gamma, space = dict(options["algo"]), options["gamma"], getattr(source, "space", source)
     kind = ALGORITHMS[checks.choice("algo", algo.pop("name"), ALGORITHMS)]
     _refuse_unknown("algo", algo, kind, Agent, ALGORITHMS["td"] if "policy" in algo else Agent)
@@ -62,10 +62,6 @@ def agent(options: Options, source: Problem) -> Agent:
     if exact and isinstance(source, MDP):
         made.options["init"] = source.sign * limit(made, made.problem(source), options["sampling"]).table
     return made
-
-
-def resized(made: Agent, runs: int, first_run: int = 0) -> Agent:
-    return type(made)(made.space, **made.settings() | {"runs": runs, "seed": made.seed, "first_run": first_run})
 
 
 def _gym(id: str, live: bool, options: dict[str, Any]) -> MDP | Environment:

@@ -103,6 +103,7 @@ def _prepared(arguments: list[str]) -> list[str]:
                 + "'"
             )
         prepared.append(argument)
+    prepared.sort(key=lambda argument: argument not in ("-m", "--multirun"))  # Hydra takes no flag between overrides
     shards = next((argument[7:] for argument in arguments if argument.startswith("shards=")), "1")
     if shards != "1" and not any(argument.startswith("shard=") for argument in arguments):
         if not shards.isdigit() or not 0 < int(shards) <= settings.MAX_SHARDS:

@@ -53,23 +53,28 @@ def training(summary: Summary) -> str:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
     if policy := summary.get("policy"):
         lines.append(
-            f"Policy: optimal in {policy['optimal_share']:.1%} of runs, and within 1% of the best value ({number(policy['optimal_value'])}) in {policy['within_1_percent_share']:.1%}."
+            f"Policy: optimal in {policy['optimal_share']:.1%} of runs, and within 1% of the best value "
+            f"({number(policy['optimal_value'])}) in {policy['within_1_percent_share']:.1%}."
         )
         if policy["losing_runs"]:
             lines.append(
-                f"  {policy['losing_runs']:,} of {policy['evaluated_runs']:,} evaluated runs lose value from the start: {number(policy['mean_loss'])} on average, {number(policy['worst_loss'])} at worst."
+                f"  {policy['losing_runs']:,} of {policy['evaluated_runs']:,} evaluated runs lose value from the "
+                f"start: {number(policy['mean_loss'])} on average, {number(policy['worst_loss'])} at worst."
             )
     if average := summary.get("average"):
         lines.append(
-            f"Long-run average: {number(average['mean'], 6)} {_interval(average, 6)}; exactly {number(average['exact'], 6)}."
+            f"Long-run average: {number(average['mean'], 6)} {_interval(average, 6)}; "
+            f"exactly {number(average['exact'], 6)}."
         )
     if played := summary.get("return"):
         lines.append(
-            f"Return in the real environment: {number(played['mean'])} {_interval(played)}, over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies."
+            f"Return in the real environment: {number(played['mean'])} {_interval(played)}, "
+            f"over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies."
         )
     speed = summary["speed"]
     lines.append(
-        f"Speed: {speed['updates_per_second'] / 1e6:.3g} million updates per second ({speed['backend']}, {speed['seconds']:.2f} s)."
+        f"Speed: {speed['updates_per_second'] / 1e6:.3g} million updates per second ({speed['backend']}, "
+        f"{speed['seconds']:.2f} s)."
     )
     return "\n".join([*lines, *notes(summary)])
 
@@ -89,10 +94,12 @@ def prediction(summary: Summary) -> str:
     )
     if needed := numbers.get("samples_needed"):
         lines.append(
-            f"Steps for every pair to be within {number(needed['epsilon'])} with probability {1 - needed['delta']:g} (asymptotic estimates, not guarantees):"
+            f"Steps for every pair to be within {number(needed['epsilon'])} with probability "
+            f"{1 - needed['delta']:g} (asymptotic estimates, not guarantees):"
         )
         lines.append(
-            f"  {number(needed['central_limit'])} by the CLT, {number(needed['large_deviations'])} by large deviations, {number(needed['chebyshev'])} by Chebyshev."
+            f"  {number(needed['central_limit'])} by the CLT, {number(needed['large_deviations'])} by large "
+            f"deviations, {number(needed['chebyshev'])} by Chebyshev."
         )
     return "\n".join([*lines, *notes(summary)])
 
@@ -139,11 +146,13 @@ def _theory(numbers: Summary, measured: float | None) -> list[str]:
     errors = numbers["errors"]
     if errors.get("transient_mse", 0) > errors.get("noise_mse", 1e-20):
         lines.append(
-            f"  The start is not yet forgotten: by the mean ODE, a sup error of about {number(errors['transient_sup'], 2)} is left of it."
+            "  The start is not yet forgotten: by the mean ODE, "
+            f"a sup error of about {number(errors['transient_sup'], 2)} is left of it."
         )
     if numbers["rate"] == 1:
         seen = "" if measured is None else f"{number(measured)} measured, "
         lines.append(
-            f"  steps x MSE: {seen}{number(numbers['trace'])} in the limit, and {number(numbers['least_trace'])} for the best possible estimator."
+            f"  steps x MSE: {seen}{number(numbers['trace'])} in the limit, "
+            f"and {number(numbers['least_trace'])} for the best possible estimator."
         )
     return lines

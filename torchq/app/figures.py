@@ -36,7 +36,10 @@ STYLE: Any = {
 
 @contextlib.contextmanager
 def drawing(stem: Path, panels: int, images: list[Path], legend_below: bool = False) -> Iterator[list[Any]]:
-    """Yields the panels' axes, then saves the figure and adds its PNG to `images`. Panels with the same legend share it."""
+    """Yields the panels' axes, then saves the figure and adds its PNG to `images`.
+
+    Panels with the same legend share it.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -106,7 +106,8 @@ def _text(summary: dict[str, Any], policy: dict[str, Any]) -> str:
     ]
     if "undecided_states" in summary:
         lines.append(
-            f"At {level} confidence, the data cannot yet tell the best action in {len(summary['undecided_states']):,} of {model['states']:,} states."
+            f"At {level} confidence, the data cannot yet tell the best action in "
+            f"{len(summary['undecided_states']):,} of {model['states']:,} states."
         )
     if average["mean"] is not None:
         bounds = (
@@ -115,7 +116,8 @@ def _text(summary: dict[str, Any], policy: dict[str, Any]) -> str:
             else ""
         )
         lines.append(
-            f"Long-run average {'cost' if model['minimize'] else 'reward'} of this policy: {average['mean']:.6g} per step{bounds}."
+            f"Long-run average {'cost' if model['minimize'] else 'reward'} of this policy: "
+            f"{average['mean']:.6g} per step{bounds}."
         )
     return "\n".join([*lines, *console.notes(summary)])
 

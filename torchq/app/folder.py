@@ -35,7 +35,8 @@ class Folder:
                 (self / "config.yaml").touch(exist_ok=False)
         except FileExistsError:
             raise InputError(
-                f"{self} holds an earlier run's results; choose another hydra.run.dir, or add resume={self} to continue that run"
+                f"{self} holds an earlier run's results; choose another hydra.run.dir, "
+                f"or add resume={self} to continue that run"
             ) from None
         except OSError as error:
             raise StorageError(f"cannot write to {self}: {error.strerror}") from None

@@ -60,7 +60,10 @@ class Trial:
         ] * step**0.5, self.prediction.covariance
 
     def series(self, measure: str) -> tuple[Any, Any, Any] | None:
-        """The mean, its standard error and the prediction at each recorded step. Scaled measures are set beside their limits."""
+        """The mean, its standard error and the prediction at each recorded step.
+
+        Scaled measures are set beside their limits.
+        """
         steps, base = self.history.steps.numpy(), "mse" if measure in ("scaled_mse", "efficiency") else measure
         prediction = self.forecast.prediction
         least = prediction.optimal_covariance if prediction else None
@@ -136,7 +139,7 @@ def histogram(axis: Any, trials: list[Trial], panel: Options) -> Rows:
         {
             "step": step,
             "mean": float(errors[:, pair].mean()),
-            "deviation": float(errors[:, pair].std()),
+            "deviation": float(errors[:, pair].std(correction=0)),
             "predicted_deviation": deviation,
             "share_in_95_percent_band": inside,
         }
@@ -157,11 +160,13 @@ def spectrum(axis: Any, trials: list[Trial], panel: Options) -> Rows:
 
 
 def envelope(axis: Any, trials: list[Trial], panel: Options) -> Rows:
-    """Paths of sqrt(n / (2 log log n)) * |error|, whose limit superior is the root of the covariance's largest eigenvalue."""
+    """Paths of sqrt(n / (2 log log n)) * |error|, whose limit superior is the root of the covariance's largest
+    eigenvalue.
+    """
     trial = trials[0]
-    steps = np.array([step for step in trial.estimates if step >= min(100, max(trial.estimates))]).clip(3)
+    steps = np.array([step for step in trial.estimates if step >= min(100, max(trial.estimates))])
     paths = np.array(
-        [trial.scaled_errors(step)[0].norm(dim=1).numpy() / np.sqrt(2 * np.log(np.log(step))) for step in steps]
+        [trial.scaled_errors(step)[0].norm(dim=1).numpy() / np.sqrt(2 * np.log(np.log(max(step, 3)))) for step in steps]
     )
     edge = float(torch.linalg.eigvalsh(trial.scaled_errors(steps[-1])[1])[-1]) ** 0.5
     axis.plot(steps, paths[:, :30], color=figures.COLOURS[5], linewidth=0.5, alpha=0.6)
@@ -192,7 +197,7 @@ def bias(axis: Any, trials: list[Trial], panel: Options) -> Rows:
         errors = (
             torch.stack([estimate[:, *pair] for estimate in trial.estimates.values()]) - trial.prediction.target[pair]
         )
-        mean, error = errors.mean(1), errors.std(1) / errors.shape[1] ** 0.5
+        mean, error = errors.mean(1), errors.std(1, correction=0) / errors.shape[1] ** 0.5
         plots.curve(axis, list(trial.estimates), mean, error, None, trial.name(), k)
         decades = [(k, step) for k, step in enumerate(trial.estimates) if step >= 100 and np.log10(step) % 1 == 0]
         rows += [

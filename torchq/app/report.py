@@ -14,9 +14,14 @@ from torchq.files.writing import write_text
 MAX_ROWS = 500
 CAPTIONS = {
     "error": "Means over runs, with 95% bands. A dashed line is the prediction.",
-    "histograms": "The final error of the noisiest, a middling and the quietest pair, with the density that the central limit theorem predicts.",
+    "histograms": (
+        "The final error of the noisiest, a middling and the quietest pair, "
+        "with the density that the central limit theorem predicts."
+    ),
     "eigenvalues": "The error falls like 1/n when every eigenvalue of A lies left of the dashed line.",
-    "advantages": "How much worse each other action looks than the chosen one, with its interval. The closest calls come first.",
+    "advantages": (
+        "How much worse each other action looks than the chosen one, with its interval. The closest calls come first."
+    ),
 }
 
 

@@ -70,7 +70,9 @@ def summarise(run: Run, forecast: Forecast, policies: Any) -> dict[str, Any]:
     last, notes = history.points[-1], [*history.notes, *forecast.notes]
     summary = describe(run.options, agent, source) | {"confidence": level}
     summary["errors"] = {
-        name: interval(*last[name], agent.runs, level) for name in history.measures if name not in ("optimal", "return")
+        name: interval(last[name][0], last[name][1], agent.runs, level)
+        for name in history.measures
+        if name not in ("optimal", "return")
     }
     summary["prediction"] = forecast.numbers(agent.steps)
     if isinstance(source, MDP) and "optimal" in last:
@@ -98,9 +100,14 @@ def summarise(run: Run, forecast: Forecast, policies: Any) -> dict[str, Any]:
             else Environment(run.options["mdp"]["id"], **run.options["mdp"]["options"])
         )
         summary["return"] = _played(live, agent, level)
+    if summary.get("policy", {}).get("within_1_percent_share", 1) < 0.5:
+        notes.append(
+            "Most runs are more than 1% short of the best value; try more steps, sampling=sync, or algo=relzap."
+        )
     if agent.space.finite and agent.steps < FEW_VISITS * agent.steps_per_sweep:
         notes.append(
-            f"Each pair had only {agent.steps / agent.steps_per_sweep:.3g} updates on average; raise steps, or use sampling=sync."
+            f"Each pair had only {agent.steps / agent.steps_per_sweep:.3g} updates on average; raise steps, "
+            "or use sampling=sync."
         )
     speed = {
         "updates_per_second": history.updates_per_second,
@@ -177,7 +184,8 @@ def _policy_table(agent: Agent, source: Any, policies: Any) -> dict[str, Any]:
 
 
 def _draw(run: Run, forecast: Forecast, predicted: dict[str, Any], folder: Folder) -> list[Any]:
-    agent, history, prediction, images = run.agent, run.history, forecast.prediction, []
+    agent, history, prediction = run.agent, run.history, forecast.prediction
+    images: list[Any] = []
     measures = [name for name in ("sup", "span", "mse", "return") if name in history.measures] or history.measures[:1]
     if measures:
         with figures.drawing(folder / "error", len(measures), images) as axes:

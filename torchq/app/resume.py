@@ -49,7 +49,8 @@ def stored(path: str | Path) -> tuple[Agent, dict[str, Any]]:
     agent, state = checkpoint.load_with_attachment(path)
     if not isinstance(state, dict) or "options" not in state:
         raise InputError(
-            f"{path} was saved from Python, with no settings for the command line; continue it with tq.load and tq.train"
+            f"{path} was saved from Python, with no settings for the command line; "
+            "continue it with tq.load and tq.train"
         )
     return agent, state
 
@@ -65,18 +66,21 @@ def continued(asked: Options, given: list[str]) -> Run:
             (options[section] if inner else options)[inner or key] = now.get(key, asked[section])
         elif now.get(name) not in (before.get(name), "auto" if key == "runs" else before.get(name)):
             raise InputError(
-                f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; leave it out, or start a new run"
+                f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; "
+                "leave it out, or start a new run"
             )
     options["steps"] = before["steps"] if options["steps"] == "auto" else options["steps"]
     options["device"] = asked["device"]
     if options["steps"] < agent.steps:
         raise InputError(
-            f"steps={options['steps']:,} contradicts the checkpoint, which has taken {agent.steps:,} already; steps is the total"
+            f"steps={options['steps']:,} contradicts the checkpoint, which has taken {agent.steps:,} already; "
+            "steps is the total"
         )
     source = build.problem(options)
     if _fingerprint(source) != state["model"]:
         raise InputError(
-            f"the model ({options['mdp'].get('path') or options['mdp']['name']}) has changed since the checkpoint was written"
+            f"the model ({options['mdp'].get('path') or options['mdp']['name']}) has changed since the "
+            "checkpoint was written"
         )
     return Run(options, source, agent, History(**state["history"]), state["tracking_id"])
 

@@ -67,7 +67,7 @@ def predict_only(options: Options, folder: Folder) -> None:
     source = _model(options)
     agent = build.agent(options, source)
     runs, steps = resources.sizes(options, agent, source)
-    predict(agent := build.resized(agent, 1), source, options["sampling"])  # here a refusal is an error, not a note
+    predict(agent := agent.remade(), source, options["sampling"])  # here a refusal is an error, not a note
     forecast, options = Forecast(agent, source, options["sampling"]), options | {"runs": runs, "steps": max(steps, 1)}
     prediction, numbers, study = forecast.prediction, forecast.numbers(options["steps"]), options["experiment"]
     assert prediction and numbers
@@ -85,7 +85,10 @@ def predict_only(options: Options, folder: Folder) -> None:
     print(console.prediction(summary))
     folder.write_summary(summary)
     (state, action), covariance = prediction.pairs.nonzero().T, prediction.covariance
-    pairs = {"state": [source.states[k] for k in state.tolist()], "action": results.action_labels(agent.space, action)}
+    pairs: dict[str, Any] = {
+        "state": [source.states[k] for k in state.tolist()],
+        "action": results.action_labels(agent.space, action),
+    }
     pairs |= {
         "target": prediction.target[prediction.pairs],
         "share_of_samples": prediction.stationary_law[prediction.pairs],
@@ -118,7 +121,10 @@ def _model(options: Options) -> MDP:
 
 
 def _trials(study: Options, given: list[str]) -> list[Trial]:
-    """Every arm at every value that varies. The command line overrides the study's settings, and pins a key that it varies."""
+    """Every arm at every value that varies.
+
+    The command line overrides the study's settings, and pins a key that it varies.
+    """
     pinned = {settings.key_of(override) for override in given}
     vary = {key: values for key, values in study.get("vary", {}).items() if key not in pinned}
     trials, models = [], {}
@@ -155,7 +161,7 @@ def _trials(study: Options, given: list[str]) -> list[Trial]:
 
 
 def _train(trial: Trial, keep_runs: bool, trains: bool) -> None:
-    options, agent = trial.options, build.resized(trial.agent, trial.options["runs"])
+    options, agent = trial.options, trial.agent.remade(runs=trial.options["runs"])
     trial.forecast = Forecast(trial.agent, trial.mdp, options["sampling"])
     if keep_runs and agent.runs * agent.space.admissible.size > MAX_KEPT:
         raise InputError(

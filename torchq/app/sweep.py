@@ -49,7 +49,8 @@ def conclude(root: Path) -> None:
         _compare(Folder(root), finished, failures)
     if failures:
         raise TorchqError(
-            f"{len(failures)} of the sweep's jobs failed, and the others' results are in {root}. The first: {failures[0]}"
+            f"{len(failures)} of the sweep's jobs failed, and the others' results are in {root}. The first: "
+            f"{failures[0]}"
         )
 
 
@@ -72,7 +73,7 @@ def _merge_shards(root: Path, folders: list[Path], failures: list[str]) -> list[
                 f"only {len(agents)} of {states[0]['options']['shards']} shards finished, so they are not merged"
             )
             continue
-        options, folder = json.loads(key), Folder(root if len(groups) == 1 else root / f"merged{k}")
+        options, target = json.loads(key), Folder(root if len(groups) == 1 else root / f"merged{k}")
         run = resume.Run(
             options,
             build.problem(options),
@@ -80,12 +81,12 @@ def _merge_shards(root: Path, folders: list[Path], failures: list[str]) -> list[
             History.merged([History(**state["history"]) for state in states]),
             None,
         )
-        folder.claim(options)
-        run.save(folder)
+        target.claim(options)
+        run.save(target)
         print()
-        with Tracker(options, folder) as tracker:
-            results.publish(run, folder, tracker)
-        merged.append(folder.path)
+        with Tracker(options, target) as tracker:
+            results.publish(run, target, tracker)
+        merged.append(target.path)
     return merged
 
 

@@ -13,7 +13,10 @@ from torchq.training.record import History
 
 
 class Tracker:
-    """An online run that is resumed goes on under its id. An offline one cannot, so the new one gets the whole history."""
+    """An online run that is resumed goes on under its id.
+
+    An offline one cannot, so the new one gets the whole history.
+    """
 
     def __init__(self, options: Options, folder: Folder, earlier_id: str | None = None, enabled: bool = True) -> None:
         self.run: Any = None
@@ -34,10 +37,10 @@ class Tracker:
                 x_disable_meta=not self.online,
                 disable_git=not self.online,
             )
-            place = {
+            place: Any = {
                 key: options["wandb"][key] and str(options["wandb"][key]) for key in ("project", "entity", "group")
             }
-            again = {"id": earlier_id, "resume": "allow", "allow_val_change": True} if self.continues else {}
+            again: Any = {"id": earlier_id, "resume": "allow", "allow_val_change": True} if self.continues else {}
             config = strict(flat({key: value for key, value in options.items() if key != "wandb"}))
             self.run = wandb.init(dir=folder.path, config=config, settings=quiet, **place, **again)
             self.run.define_metric("curves/*", step_metric="step")

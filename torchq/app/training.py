@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from torchq.algorithms.agent import Agent
 from torchq.app import build, resources, results, resume
 from torchq.app.folder import Folder
 from torchq.app.resume import Run
@@ -57,7 +56,7 @@ def new(options: Options) -> Run:
     if options["shards"] > runs:
         raise InputError(f"shards={options['shards']} is more than the {runs} runs")
     first, last = (runs * shard // options["shards"] for shard in (options["shard"] or 0, (options["shard"] or 0) + 1))
-    agent: Agent = build.resized(template, last - first, first)
+    agent = template.remade(runs=last - first, first_run=first)
     return Run(options | {"runs": runs, "steps": steps}, source, agent, History(agent.runs), None)
 
 

@@ -21,6 +21,7 @@ from torchq.mdp.solve import optimum, solve
 from torchq.training.train import train
 
 Interval = tuple[torch.Tensor, torch.Tensor]
+FEW_ROWS = 10
 MAX_DENSE_KEYS = 2**24
 
 
@@ -51,7 +52,8 @@ def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options
 def replayed(agent: Agent, log: Log, steps: int | None = None) -> Agent:
     if agent.space.shape != log.space.shape:
         raise InputError(
-            f"{type(agent).__name__} evaluates the logged behaviour and picks no action; for that, call tq.train(agent, log)"
+            f"{type(agent).__name__} evaluates the logged behaviour and picks no action; for that, "
+            "call tq.train(agent, log)"
         )
     train(agent, log, steps, record=False)
     return agent
@@ -117,7 +119,7 @@ class Fit:
         """[S]: true where the data cannot yet tell the best of the logged actions."""
         low, high = self.advantage_interval(level)
         doubt = (high - low).gather(1, self._solution.policy.clamp(min=0)[:, None])[:, 0] > 0
-        return torch.where(self.policy >= 0, doubt | (self.policy != self._solution.policy), self.unknown)
+        return torch.where(self.policy >= 0, doubt | self._thin | (self.policy != self._solution.policy), self.unknown)
 
     @property
     def notes(self) -> list[str]:
@@ -125,14 +127,27 @@ class Fit:
         if self.unknown.any():
             names = ", ".join(str(self.states[state]) for state in np.flatnonzero(self.log.unknown)[:5])
             notes.append(
-                f"The log never shows what follows {int(self.unknown.sum()):,} of its states ({names}). They have no value, and the "
-                f"{len(self.log) - int(self.visits.sum()):,} rows into them are left out. If episodes end there, mark those rows as terminated."
+                f"The log never shows what follows {int(self.unknown.sum()):,} of its states ({names}). "
+                "They have no value, and the "
+                f"{len(self.log) - int(self.visits.sum()):,} rows into them are left out. If episodes end there, "
+                "mark those rows as terminated."
             )
         if self.unseen.any():
             notes.append(
-                f"{int(self.unseen.sum()):,} pairs never appear, such as {self.model.pair_name(int(self.unseen.numpy().argmax()))}; they are never recommended."
+                f"{int(self.unseen.sum()):,} pairs never appear, "
+                f"such as {self.model.pair_name(int(self.unseen.numpy().argmax()))}; they are never recommended."
+            )
+        if self._thin.any():
+            notes.append(
+                f"In {int(self._thin.sum()):,} states an action has fewer than {FEW_ROWS} rows. "
+                "Their intervals may be too narrow, so they count as undecided."
             )
         return notes
+
+    @property
+    def _thin(self) -> torch.Tensor:
+        """[S]: states with a choice that rests on too few rows for an interval to be trusted."""
+        return (self.model.mask & (self.visits < FEW_ROWS)).any(1) & (self.model.mask.sum(1) > 1)
 
     def _advantage(self, q: torch.Tensor) -> torch.Tensor:
         sign = self.model.sign
@@ -152,7 +167,7 @@ class Fit:
         variance = self._variances(np.append(values.relative, 0.0), self.gamma)
         return [torch.tensor(errors) for errors in intervals.standard_errors(self.model, self.gamma, policy, variance)]
 
-    def _variances(self, values: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
+    def _variances(self, values: NDArray[np.floating], gamma: float) -> NDArray[np.floating]:
         rows, model = self.log.usable, self.model
         pair, means = rows.pair, model.mean_reward + gamma * (model.transitions() @ values)
         residual = (

@@ -14,12 +14,15 @@ from torchq.mdp.evaluation import Evaluator, Values
 from torchq.mdp.iteration import followed
 from torchq.mdp.model import MDP
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 MAX_STATES = 6000
 
 
 def target_variances(pair: NDArray[np.int64], residual: Floats, visits: NDArray[np.int64]) -> Floats:
-    """The variance of each pair's mean target. Each counts one extra row of the pooled variance, so that a pair seen once is not certain."""
+    """The variance of each pair's mean target.
+
+    Each counts one extra row of the pooled variance, so that a pair seen once is not certain.
+    """
     squares, spare = np.bincount(pair, residual**2, visits.size), len(pair) - np.count_nonzero(visits)
     pooled = squares.sum() / spare if spare else np.inf
     return np.where(visits.ravel() > 0, (squares + pooled) / np.maximum(visits.ravel(), 1) ** 2.0, 0.0)
@@ -27,8 +30,7 @@ def target_variances(pair: NDArray[np.int64], residual: Floats, visits: NDArray[
 
 def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance: Floats) -> tuple[Floats, Floats]:
     """[S,A] standard errors of Q and of the advantage. At gamma = 1, a continuing model's Q has long-run mean 0."""
-    if mdp.n_states > MAX_STATES:
-        raise TooLargeError(f"intervals are given for at most {MAX_STATES:,} states; the log has {mdp.n_states:,}")
+    _require_small(mdp.n_states)
     if not np.isfinite(variance).all():
         return np.full(mdp.shape, np.inf), np.full(mdp.shape, np.inf)
     memory.require(32 * mdp.n_states**2, f"intervals for {mdp.n_states:,} states", "merge some states")
@@ -66,7 +68,14 @@ def average_error(mdp: MDP, policy: NDArray[np.int64], variance: Floats) -> floa
     """The standard error of that average: each chosen pair's error counts by its long-run frequency."""
     chain = followed(mdp, policy)[0]
     kept = np.flatnonzero((chains.closed_classes(chain) >= 0) & mdp.active)
-    if len(kept) > MAX_STATES:
-        raise TooLargeError(f"intervals are given for at most {MAX_STATES:,} states; the log has {mdp.n_states:,}")
+    _require_small(len(kept))
     law = np.linalg.solve(np.eye(len(kept)) - chain[kept][:, kept].toarray().T + 1, np.ones(len(kept)))
     return float(np.sqrt(law**2 @ variance[kept * mdp.n_actions + policy[kept]]))
+
+
+def _require_small(states: int) -> None:
+    if states > MAX_STATES:
+        raise TooLargeError(
+            f"intervals are given for at most {MAX_STATES:,} states, and the log has {states:,}; "
+            "whole numbers given to tq.Log are indices, so pass ids as text"
+        )

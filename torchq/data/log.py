@@ -37,16 +37,34 @@ class Log:
     ) -> None:
         self.minimize = cost is not None
         self.columns = checked_columns(state, action, next_state, payments(reward, cost), terminated, states, actions)
-        self.states, self.actions = self.columns.states, self.columns.actions
+        self.states: Any = self.columns.states
+        self.actions: Any = self.columns.actions
 
     @classmethod
-    def load(cls, path: str | PathLike[str], **options: Any) -> "Log":
-        """From a CSV or Parquet table. Options: `columns={"state": "their name"}`, `decimal` and `encoding`."""
+    def load(
+        cls,
+        path: str | PathLike[str],
+        *,
+        states: Sequence[Any] | None = None,
+        actions: Sequence[Any] | None = None,
+        **options: Any,
+    ) -> "Log":
+        """From a CSV or Parquet table. Options: `columns={"state": "their name"}`, `decimal` and `encoding`.
+
+        `states` and `actions` fix the order of the labels, so that several logs can train one agent.
+        """
         from torchq.files.tables import open_table
         from torchq.mdp.files import read_transitions
 
         with open_table(path, ("state", "action", "next_state"), ("reward", "cost", "terminated"), **options) as table:
             arguments = read_transitions(table)
+        for name, labels, columns in ("states", states, ("state", "next_state")), ("actions", actions, ("action",)):
+            if labels is not None:
+                places = {str(label): k for k, label in enumerate(labels)}
+                if missing := [label for label in arguments[name] if str(label) not in places]:
+                    raise InputError(f"{path} has the label {missing[0]!r}, which is not among the {name} given")
+                recode = np.array([places[str(label)] for label in arguments[name]])
+                arguments |= {column: recode[arguments[column]] for column in columns} | {name: labels}
         return cls(reward=arguments.pop("rewards", None), cost=arguments.pop("costs", None), **arguments)
 
     def __len__(self) -> int:
@@ -76,10 +94,11 @@ class Log:
         kept = columns.terminated | ~self.unknown[columns.next_state]
         if not kept.any():
             raise InputError(
-                f"no row of the log can be used: all lead on to states whose future it never shows, such as {self.states[columns.next_state[-1]]}; "
+                "no row of the log can be used: all lead on to states whose future it never shows, "
+                f"such as {self.states[columns.next_state[-1]]}; "
                 "mark the rows that end an episode as terminated"
             )
-        return Columns(*(column[kept] for column in columns[:5]), self.states, self.actions)  # type: ignore[call-arg,index,arg-type]
+        return Columns(*(column[kept] for column in columns[:5]), self.states, self.actions)  # type: ignore[call-arg,arg-type]
 
     @cached_property
     def space(self) -> Space:

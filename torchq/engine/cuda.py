@@ -1,4 +1,7 @@
-"""Runs a rule as a CUDA kernel, in place on its tensors and on torch's current stream. Only this file names the CUDA compiler."""
+"""Runs a rule as a CUDA kernel, in place on its tensors and on torch's current stream.
+
+Only this file names the CUDA compiler.
+"""
 
 import functools
 import warnings

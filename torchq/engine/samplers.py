@@ -83,7 +83,10 @@ def first_state(starts: Alias, bits: Num) -> Num:
 
 
 class Stream(Part):
-    """One transition per run and step. The CPU loop calls `aim` for a block of runs first, in a pass that vectorises."""
+    """One transition per run and step.
+
+    The CPU loop calls `aim` for a block of runs first, in a pass that vectorises.
+    """
 
     def aim(self, rule: Any, now: Moment) -> Num:
         """A whole number for `advance`. It only reads."""

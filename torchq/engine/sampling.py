@@ -21,7 +21,7 @@ def starts(mdp: MDP) -> Alias:
     )
 
 
-def walk(mdp: MDP, policy: NDArray[np.float64] | None, position: torch.Tensor) -> FixedWalk:
+def walk(mdp: MDP, policy: NDArray[np.floating] | None, position: torch.Tensor) -> FixedWalk:
     """A trajectory under the fixed [S,A] policy, or under the rule's own choices if that is None."""
     episodes = Episodic(starts(mdp), mdp.n_states) if mdp.episodic else Continuing()
     restart = chains.tour(mdp, mdp.admissible * 1.0 if policy is None else policy).restart
@@ -37,7 +37,7 @@ def sweep(mdp: MDP) -> Sweep:
     return mdp.remembered("outcomes", b"sweep", lambda: _sweep(mdp))
 
 
-def _walk_tables(mdp: MDP, policy: NDArray[np.float64] | None) -> Alias:
+def _walk_tables(mdp: MDP, policy: NDArray[np.floating] | None) -> Alias:
     (offsets, probability, _, _, landing), pair = mdp.outcomes, mdp.outcomes.pair.astype(np.int32)
     if policy is not None:
         offsets, probability = offsets[:: mdp.n_actions], probability * policy.ravel()[pair]
@@ -57,7 +57,7 @@ def _sweep(mdp: MDP) -> Sweep:
     )
 
 
-def _rewards(mdp: MDP) -> tuple[NDArray[np.float64], bool]:
+def _rewards(mdp: MDP) -> tuple[NDArray[np.floating], bool]:
     """The rewards, with the end state's last, and whether one per pair is enough."""
     offsets, reward = mdp.outcomes.offsets, mdp.outcomes.reward
     first = reward[np.minimum(offsets[:-1], len(reward) - 1)]

@@ -34,7 +34,10 @@ def walk(thread: int, rule: Any, sampler: Any, keys: Any, shelf: Any, launch: La
 
 @shared
 def sweep(thread: int, rule: Any, sampler: Any, keys: Any, shelf: Any, launch: Launch) -> None:
-    """A run's workers share its states, then its pairs. They are one thread, one block, or (a phase per launch) several blocks."""
+    """A run's workers share its states, then its pairs.
+
+    They are one thread, one block, or (a phase per launch) several blocks.
+    """
     run, worker, waits = (
         thread // launch.workers,
         thread % launch.workers,

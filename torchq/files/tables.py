@@ -1,4 +1,7 @@
-"""Reads CSV and Parquet tables through DuckDB, which finds the dialect. Every cell starts as text, so labels stay as typed."""
+"""Reads CSV and Parquet tables through DuckDB, which finds the dialect.
+
+Every cell starts as text, so labels stay as typed.
+"""
 
 import contextlib
 import csv
@@ -21,7 +24,8 @@ from torchq.files.writing import from_text
 
 TITLE_ROWS = 50  # how far down the header may be
 MEMORY_PER_BYTE = 8
-CSV_OPTIONS = "header = false, all_varchar = true, null_padding = true, quote = '\"', escape = '\"', comment = '', skip = 0, encoding = $encoding"
+DIALECT = """all_varchar = true, quote = '"', escape = '"', comment = '', encoding = $encoding"""
+LAYOUT = "header = false, null_padding = true"  # every row is kept, and the header is found by its names
 LOOKALIKES = {"terminated": ("done", "terminal", "ended", "isterminal", "isdone", "end")}
 TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0", "0,0", ""), False
@@ -48,7 +52,9 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
 def open_table(
     path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str], **options: Any
 ) -> Iterator["Table"]:
-    """Options: `columns` maps our names to the file's, `decimal` is "." or ",", and `encoding` is utf-8, utf-16 or latin-1."""
+    """Options: `columns` maps our names to the file's, `decimal` is "." or ",", and `encoding` is utf-8, utf-16
+    or latin-1.
+    """
     path = existing_file(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npz", ".npy", ".json", ".zip"):
         raise InputError(f"{path} is not a CSV or Parquet table; save it as one")
@@ -103,13 +109,15 @@ class Table:
                 "CREATE TABLE file AS SELECT COLUMNS(*)::VARCHAR FROM read_parquet($path, hive_partitioning = false)",
                 source,
             )
-            top, self.first = [self._file_columns()], 0
+            top: list[Any] = [self._file_columns()]
         else:
             self.delimiter = self._one(
-                f"SELECT Delimiter FROM sniff_csv($path, {CSV_OPTIONS})", source | {"encoding": encoding}
+                f"SELECT Delimiter FROM sniff_csv($path, {DIALECT}, {LAYOUT})",
+                source | {"encoding": encoding},
             )
             reader = (
-                f"read_csv($path, {CSV_OPTIONS}, delim = $delimiter, hive_partitioning = false, parallel = $parallel)"
+                f"read_csv($path, {DIALECT}, {LAYOUT}, hive_partitioning = false, delim = $delimiter, "
+                "parallel = $parallel)"
             )
             self._load_csv(reader, source | {"encoding": encoding, "delimiter": self.delimiter})
             top = database.execute(f"SELECT * FROM file LIMIT {TITLE_ROWS}").fetchall()
@@ -121,23 +129,28 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.headings
 
-    def labels(self, *names: str) -> tuple[list[NDArray[np.int64]], Sequence[Any]]:
-        """Codes for columns that share labels, and the labels: whole numbers in rising order, others as they first appear."""
+    def labels(self, *names: str, optional: Any = False) -> tuple[list[NDArray[np.int64]], Sequence[Any]]:
+        """Codes for columns that share labels, and the labels: whole numbers in rising order, others as they
+        first appear.
+
+        In the rows marked `optional`, a later column may be empty, and then repeats the first.
+        """
         codes: dict[str, int] = {}
-        columns = []
+        columns: list[NDArray[np.int64]] = []
         for name in names:
             cells, column = self._distinct(name)
+            column = np.array([codes.setdefault(from_text(cell), len(codes)) if cell else -1 for cell in cells])[column]
             if "" in cells:
-                self.refuse(int((column == cells.index("")).argmax()), name, "is empty")
-            columns.append((np.array([codes.setdefault(from_text(cell), len(codes)) for cell in cells]), column))
+                column = np.where(optional & (column < 0), columns[0], column) if columns else column
+                if column.min() < 0:
+                    self.refuse(int(column.argmin()), name, "is empty")
+            columns.append(column)
         labels: list[Any] = list(codes)
-        order = np.arange(len(labels))
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
             numbers = np.array(labels, np.int64)
             labels, order = np.sort(numbers).tolist(), np.argsort(np.argsort(numbers))
-        return [order[recode][column] for recode, column in columns], range(len(labels)) if labels == list(
-            range(len(labels))
-        ) else labels
+            columns = [order[column] for column in columns]
+        return columns, range(len(labels)) if labels == list(range(len(labels))) else labels
 
     def flags(self, name: str) -> NDArray[np.bool_]:
         cells, column = self._distinct(name)
@@ -146,10 +159,10 @@ class Table:
                 self.refuse(int((column == code).argmax()), name, "is not true, false, 1 or 0")
         return np.array([TRUTH[cell.lower()] for cell in cells])[column]
 
-    def numbers(self, *names: str, blank: float = np.nan) -> list[NDArray[np.float64]]:
+    def numbers(self, *names: str, blank: float = np.nan) -> list[NDArray[np.floating]]:
         """Columns of finite numbers, which share one decimal mark."""
 
-        def read(cell: str, name: str) -> NDArray[np.float64]:
+        def read(cell: str, name: str) -> NDArray[np.floating]:
             return self._column(
                 f"CASE WHEN coalesce({name}, '') = '' THEN '{blank}'::DOUBLE ELSE coalesce({cell}, 'nan') END"
             )
@@ -159,9 +172,11 @@ class Table:
             point, group = (".", ",") if (self.decimal or self._decimal_mark(names)) == "." else (",", ".")
             grouped = rf"'^\s*[-+−]?[1-9]\d{{0,2}}([{group} \xA0\x{{202F}}]\d{{3}})+([{point}]\d*)?\s*$'"
             for k, name in enumerate(names):
-                digits = rf"CASE WHEN regexp_matches({name}, {grouped}) THEN regexp_replace({name}, '[{group} \xA0\x{{202F}}]', '', 'g') ELSE replace({name}, '{group}', '?') END"
+                ungrouped = rf"regexp_replace({name}, '[{group} \xA0\x{{202F}}]', '', 'g')"
+                digits = f"if(regexp_matches({name}, {grouped}), {ungrouped}, replace({name}, '{group}', '?'))"
                 columns[k] = read(
-                    f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), '% ') AS DOUBLE) / if(contains({name}, '%'), 100, 1)",
+                    f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), "
+                    f"'% ') AS DOUBLE) / if(contains({name}, '%'), 100, 1)",
                     name,
                 )
         for name, column in zip(names, columns, strict=True):
@@ -172,7 +187,8 @@ class Table:
     def refuse(self, row: int, name: str, problem: str) -> NoReturn:
         record, cell = self.database.execute(f"SELECT record, {name} FROM data LIMIT 1 OFFSET {row}").fetchall()[0]
         raise InputError(
-            f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: {f'{cell[:60]!r}' if cell else 'the cell'} {problem}"
+            f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: "
+            f"{f'{cell[:60]!r}' if cell else 'the cell'} {problem}"
         )
 
     def _load_csv(self, reader: str, parameters: dict[str, Any]) -> None:
@@ -200,12 +216,14 @@ class Table:
             )
             if name not in places and (name in required or name in self.mapped):
                 raise InputError(
-                    f"{self.path} has no column {theirs}; its columns are: {found}. Rename one, or map it with columns={{{name}: ...}}"
+                    f"{self.path} has no column {theirs}; its columns are: {found}. Rename one, "
+                    f"or map it with columns={{{name}: ...}}"
                 )
             if name not in places and similar and name in LOOKALIKES:
                 theirs = header[plain.index(similar[0])]
                 raise InputError(
-                    f"{self.path} has a column {theirs} but none named {name}; use it with columns={{{name}: {theirs}}}, or ignore it with columns={{{name}: null}}"
+                    f"{self.path} has a column {theirs} but none named {name}; "
+                    f"use it with columns={{{name}: {theirs}}}, or ignore it with columns={{{name}: null}}"
                 )
             if plain.count(_plain(theirs)) > 1:
                 raise InputError(f"{self.path} has more than one column named {theirs}")
@@ -222,7 +240,8 @@ class Table:
                 record := self._one(f"SELECT min(rowid) FROM file WHERE rowid >= {self.first} AND trim({column}) != ''")
             ) is not None:
                 raise InputError(
-                    f"{self.path}, row {self._row_number(record)} has more cells than the header; look for a stray {self.delimiter!r}, such as a decimal comma"
+                    f"{self.path}, row {self._row_number(record)} has more cells than the header; "
+                    f"look for a stray {self.delimiter!r}, such as a decimal comma"
                 )
 
     def _decimal_mark(self, names: Sequence[str]) -> str:
@@ -232,17 +251,22 @@ class Table:
         for mark, other in ".,", ",.":
             decimal = rf"regexp_full_match(cell, '[-+−]?[\d{other} ]*[{mark}]\d+([eE][-+]?\d+)? ?%?')"
             unclear = rf"regexp_full_match(cell, '[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}')"
-            query = f"SELECT min(cell) FILTER (NOT {unclear}), min(cell) FILTER ({unclear}) FROM ({cells}) WHERE contains(cell, '{mark}') AND {decimal}"
+            query = (
+                f"SELECT min(cell) FILTER (NOT {unclear}), "
+                f"min(cell) FILTER ({unclear}) FROM ({cells}) WHERE contains(cell, '{mark}') AND {decimal}"
+            )
             evidence[mark] = self.database.execute(query).fetchall()[0]
         (point, point_or_group), (comma, comma_or_group) = evidence.values()
         if point and comma:
             raise InputError(
-                f"{self.path} mixes decimal marks, as in {point} and {comma}; use one, or give decimal='.' or decimal=',' to see which rows differ"
+                f"{self.path} mixes decimal marks, as in {point} and {comma}; use one, "
+                "or give decimal='.' or decimal=',' to see which rows differ"
             )
         usual, doubtful = (",", point_or_group) if self.delimiter == ";" else (".", comma_or_group)
         if doubtful and not (point or comma):
             raise InputError(
-                f"{self.path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; give decimal='.' or decimal=','"
+                f"{self.path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; "
+                "give decimal='.' or decimal=','"
             )
         return "." if point else "," if comma else usual
 

@@ -21,12 +21,14 @@ def replacing(path: str | os.PathLike[str], *failures: type[Exception]) -> Itera
     """Yields a temporary path, which takes the file's place once it is whole and on disk."""
     path = Path(path)
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    expected: tuple[type[Exception], ...] = OSError, *failures
     try:
+        temporary.touch()  # so that a missing folder is named plainly
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         temporary.replace(path)
-    except (OSError, *failures) as error:
+    except expected as error:
         reason = getattr(error, "strerror", None) or str(error).replace(temporary.name, path.name)
         raise StorageError(f"cannot write {path}: {reason}") from None
     finally:

@@ -185,7 +185,10 @@ def power_knots(exponent: float) -> torch.Tensor:
 
 
 def power(n: Num, exponent: float, knots: Array) -> Num:
-    """n^exponent for 1 <= n < 2^48. The compiled form expands about the nearest knot, to 1e-14, at a tenth of pow's cost."""
+    """n^exponent for 1 <= n < 2^48.
+
+    The compiled form expands about the nearest knot, to 1e-14, at a tenth of pow's cost.
+    """
     return n**exponent
 
 

@@ -153,7 +153,9 @@ def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
 
 @intrinsic
 def assume_width(_: Any, tree: Any, registers: Any) -> Any:
-    """If `registers` is a tuple, promises that the rows of every matrix in the tree are that long, which unrolls their loops."""
+    """If `registers` is a tuple, promises that the rows of every matrix in the tree are that long, which
+    unrolls their loops.
+    """
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pending = [(tree, values[0])] if isinstance(registers, types.BaseTuple) else []

@@ -115,7 +115,8 @@ def _rows(name: str, values: Any, layout: str) -> Any:
     if len(shape) != 3 or 0 in shape or shape[layout == "ass"] != shape[2]:
         other = "sas" if layout == "ass" else "ass"
         raise InputError(
-            f'{name} has shape {list(shape)}, which does not fit {LAYOUTS[layout]}; layout="{other}" reads {LAYOUTS[other]}'
+            f"{name} has shape {list(shape)}, which does not fit {LAYOUTS[layout]}; "
+            f'layout="{other}" reads {LAYOUTS[other]}'
         )
     if blocks:
         return scipy.sparse.vstack(blocks, "csr")

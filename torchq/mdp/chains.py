@@ -16,7 +16,7 @@ MAX_DENSE_STATES = 1500
 VISITS_WHILE_CAUGHT = 4  # per state of a closed class, on average, before a restart
 
 
-def selection(policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
+def selection(policy: NDArray[np.floating]) -> scipy.sparse.csr_array:
     """The sparse matrix from states to pairs of a policy given as [S,A] probabilities."""
     pairs = np.flatnonzero(policy)
     return scipy.sparse.csr_array(
@@ -24,7 +24,7 @@ def selection(policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
     )
 
 
-def state_chain(mdp: MDP, policy: NDArray[np.float64]) -> scipy.sparse.csr_array:
+def state_chain(mdp: MDP, policy: NDArray[np.floating]) -> scipy.sparse.csr_array:
     """A policy's chain over the states and, last, the absorbing end state."""
     end = scipy.sparse.csr_array(([1.0], [mdp.n_states], [0, 1]), (1, mdp.n_states + 1))
     return scipy.sparse.vstack([selection(policy) @ mdp.transitions(), end], "csr")
@@ -53,10 +53,10 @@ class Tour(NamedTuple):
     """Where a trajectory goes. Both arrays cover the states and the end state."""
 
     visited: NDArray[np.bool_]
-    restart: NDArray[np.float64]  # the probability of going back to the start on landing in a state
+    restart: NDArray[np.floating]  # the probability of going back to the start on landing in a state
 
 
-def tour(mdp: MDP, policy: NDArray[np.float64]) -> Tour:
+def tour(mdp: MDP, policy: NDArray[np.floating]) -> Tour:
     """A trajectory restarts when it ends. If it can get caught in a closed class, such as an absorbing
     state, it also restarts from there now and then, so that it keeps visiting every state it can reach."""
 
@@ -72,7 +72,7 @@ def tour(mdp: MDP, policy: NDArray[np.float64]) -> Tour:
     return mdp.remembered("tour", np.packbits(policy > 0).tobytes(), find)
 
 
-def exploring_chain(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64]:
+def exploring_chain(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
     """The dense chain of a trajectory's positions, restarts included, over the states it visits."""
     visited, restart = tour(mdp, policy)
     kept = np.flatnonzero(visited[:-1])
@@ -80,8 +80,10 @@ def exploring_chain(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64
     return moves[:, kept].toarray() * (1 - restart[kept]) + np.outer(moves @ restart, mdp.initial[kept])
 
 
-def stationary_law(chain: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The law of an irreducible chain by state reduction (Grassmann, Taksar and Heyman), which keeps tiny entries exact."""
+def stationary_law(chain: NDArray[np.floating]) -> NDArray[np.floating]:
+    """The law of an irreducible chain by state reduction (Grassmann, Taksar and Heyman), which keeps tiny
+    entries exact.
+    """
     law = _state_reduction(np.array(chain, order="C"))
     return law / law.sum()
 
@@ -103,7 +105,7 @@ def _state_reduction(work: Any) -> Any:
     return law
 
 
-def visit_rates(mdp: MDP, policy: NDArray[np.float64]) -> NDArray[np.float64]:
+def visit_rates(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
     """Long-run visits per step to each pair and, last, to the end state."""
     law = np.zeros(mdp.n_states)
     law[tour(mdp, policy).visited[:-1]] = stationary_law(exploring_chain(mdp, policy))
@@ -134,7 +136,7 @@ def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]
     return np.delete(values, np.abs(values - 1).argmin()).astype(complex)
 
 
-def forgetting_time(chain: NDArray[np.float64], gamma: float, centred: bool) -> float:
+def forgetting_time(chain: NDArray[np.floating], gamma: float, centred: bool) -> float:
     """How long x' = (gamma * chain - I) x takes to shrink by 1/e: in span if `centred`, else in sup norm.
 
     Eigenvalues miss this on a long deterministic path, where they are all 0.

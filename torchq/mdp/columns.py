@@ -17,7 +17,7 @@ class Columns(NamedTuple):
     state: NDArray[np.int64]
     action: NDArray[np.int64]
     next_state: NDArray[np.int64]
-    reward: NDArray[np.float64]  # in the user's sign
+    reward: NDArray[np.floating]  # in the user's sign
     terminated: NDArray[np.bool_]
     states: Sequence[Any]
     actions: Sequence[Any]
@@ -48,19 +48,35 @@ def checked_columns(
     if reward.ndim != 1 or not reward.size:
         raise InputError(f"{paid[0]} must be a 1-D array with at least one entry; got shape {list(reward.shape)}")
     checks.number(f"the largest of the {paid[0]} in size", max(reward.max(), -reward.min()), high=MAX_REWARD)
+    ended = np.zeros(reward.shape, bool) if terminated is None else checks.flags("terminated", terminated, reward.shape)
+    columns = {"state": state, "action": action, "next_state": next_state}
+    for name, column in columns.items():
+        if not hasattr(column, "__len__") or len(column) != len(reward):
+            raise InputError(f"{name} must be a 1-D array of {len(reward)} entries, like the rewards")
+    if ended.any():
+        next_state = _placeholders_replaced(next_state, state, ended)
     (state, next_state), states = _encode({"state": state, "next_state": next_state}, states, len(reward))
     (action,), actions = _encode({"action": action}, actions, len(reward))
     require_table(len(states), len(actions))
-    ended = np.zeros(reward.shape, bool) if terminated is None else checks.flags("terminated", terminated, reward.shape)
     return Columns(state, action, next_state, reward, ended, states, actions)
+
+
+def _placeholders_replaced(next_state: Any, state: Any, ended: NDArray[np.bool_]) -> Any:
+    """A row that terminates may give None, NaN or -1 for its next state."""
+    if _numeric(next_state) and _numeric(state):
+        given = checks.array("next_state", next_state, ended.shape)
+        return np.where(ended & ((given == -1) | (given != given)), checks.array("state", state, ended.shape), given)
+    rows = zip(_listed(next_state), _listed(state), ended, strict=True)
+    return [here if last and (there is None or there != there) else there for there, here, last in rows]
+
+
+def _listed(column: Any) -> Any:
+    return column.tolist() if hasattr(column, "tolist") else column
 
 
 def _encode(
     columns: dict[str, Any], labels: Sequence[Any] | None, rows: int
 ) -> tuple[list[NDArray[np.int64]], Sequence[Any]]:
-    for name, column in columns.items():
-        if not hasattr(column, "__len__") or len(column) != rows:
-            raise InputError(f"{name} must be a 1-D array of {rows} entries, like the rewards")
     if all(map(_numeric, columns.values())):
         limit = {} if labels is None else {"size": len(labels)}
         coded = [checks.indices(name, column, shape=(rows,), **limit) for name, column in columns.items()]
@@ -68,8 +84,7 @@ def _encode(
     codes = {label: code for code, label in enumerate(() if labels is None else labels)}
     coded = []
     for name, column in columns.items():
-        values = column.tolist() if hasattr(column, "tolist") else column
-        coded.append(np.array([codes.setdefault(value, len(codes)) for value in values]))
+        coded.append(np.array([codes.setdefault(value, len(codes)) for value in _listed(column)]))
         for label, code in codes.items():
             if label is None or label != label or (labels is not None and code >= len(labels)):
                 raise InputError(

@@ -6,7 +6,7 @@ at gamma = 1 the level is the average reward. In an episodic model the level is 
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg.lapack
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from torchq.errors import ConvergenceError
 
-Vector = NDArray[np.float64]
+Vector = NDArray[np.floating]
 EPSILON = float(np.finfo(float).eps)
 ACCEPTED = 1e-12  # the largest residual that is ever returned, relative to the values
 NEARLY_ONE = 1 - 1e-11  # the largest discount that is safe to factorise
@@ -47,6 +47,8 @@ class Evaluator:
         self, chain: scipy.sparse.csr_array, reward: Vector, guess: Values, rough: bool = False
     ) -> tuple[Values, bool]:
         """The values of a chain, and whether they are exact. `rough` allows an early stop where that saves time."""
+        if not reward.any():
+            return Values(np.zeros(len(reward)), 0.0), True
         direct = len(reward) <= MAX_DENSE or _bandwidth(chain) <= MAX_BAND
         if self.mixes_fast and not direct:
             guess, exact = self._sweep(chain, reward, guess, rough)
@@ -54,10 +56,11 @@ class Evaluator:
                 return guess, exact
         for correction in self._corrections(chain, direct):
             values, residual = self._refine(chain, reward, guess, correction)
-            if residual <= ACCEPTED * values.scale:
+            if residual <= ACCEPTED * max(values.scale, EPSILON * guess.scale):  # the answer may be exactly 0
                 return values, True
         raise ConvergenceError(
-            f"a policy's equations could not be solved at gamma = {self.gamma!r}: they are singular to working precision"
+            f"a policy's equations could not be solved at gamma = {self.gamma!r}: "
+            "they are singular to working precision"
         )
 
     def _residual(self, chain: scipy.sparse.csr_array, reward: Vector, values: Values) -> Vector:
@@ -139,7 +142,7 @@ def factorise(chain: scipy.sparse.csr_array, gamma: float) -> Callable[[Vector],
     if band > MAX_BAND:
         return scipy.sparse.linalg.splu((scipy.sparse.eye_array(size) - gamma * chain).tocsc()).solve
     row, height = np.repeat(np.arange(size), np.diff(chain.indptr)), 3 * band + 1
-    bands = np.bincount(chain.indices * np.int64(height - 1) + row + 2 * band, -gamma * chain.data, size * height)
+    bands: Any = np.bincount(chain.indices * np.int64(height - 1) + row + 2 * band, -gamma * chain.data, size * height)
     bands = bands.astype(np.float64, copy=False).reshape(size, height).T  # LAPACK's band storage
     bands[2 * band] += 1
     if band == 1 and size > 2:

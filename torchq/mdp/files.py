@@ -44,10 +44,10 @@ def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]
             else "no column reward or cost; rename one, or map it with columns={reward: ...}"
         )
         raise InputError(f"{table.path} has {problem}")
-    (state, next_state), states = table.labels("state", "next_state")
+    terminated = table.flags("terminated") if "terminated" in table else None
+    (state, next_state), states = table.labels("state", "next_state", optional=terminated is not None and terminated)
     (action,), actions = table.labels("action")
     numbers = dict(zip([f"{paid[0]}s", *other_numbers], table.numbers(paid[0], *other_numbers), strict=True))
-    terminated = table.flags("terminated") if "terminated" in table else None
     return {
         "state": state,
         "action": action,
@@ -95,7 +95,8 @@ def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
     allowed = ("P", "mask", "layout") if "P" in arrays else OUTCOME_ARRAYS
     if set(arrays) - {*allowed, *COMMON_ARRAYS} or not ("P" in arrays or set(OUTCOME_ARRAYS) <= set(arrays)):
         raise InputError(
-            f"{path} holds {', '.join(arrays) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, and optionally {', '.join(COMMON_ARRAYS)}"
+            f"{path} holds {', '.join(arrays) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, "
+            f"and optionally {', '.join(COMMON_ARRAYS)}"
         )
     if "P" in arrays:
         arrays["layout"] = layout or str(arrays.get("layout", "sas"))
@@ -111,7 +112,9 @@ def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
         mdp.outcomes,
     )
     (state, action), paid = np.divmod(outcomes.pair, mdp.n_actions), "cost" if mdp.minimize else "reward"
-    columns = dict(zip(OUTCOME_ARRAYS, (state, action, outcomes.next_state, outcomes.probability), strict=True))
+    columns: dict[str, Any] = dict(
+        zip(OUTCOME_ARRAYS, (state, action, outcomes.next_state, outcomes.probability), strict=True)
+    )
     columns |= {paid: mdp.sign * outcomes.reward + 0.0, "terminated": outcomes.landing == mdp.n_states}
     if suffix == ".npz":
         labels = {
@@ -119,8 +122,9 @@ def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
             for name, count in [("states", mdp.n_states), ("actions", mdp.n_actions)]
         }
         extras: Any = {"version": NPZ_VERSION, "start": mdp.initial, "labels": json.dumps(labels, default=str)}
+        extras |= {} if mdp.coordinates is None else {"coordinates": mdp.coordinates}
         with writing.replacing(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, **columns, **extras, **({} if mdp.coordinates is None else {"coordinates": mdp.coordinates}))
+            np.savez(file, **columns, **extras)
         return
     states, actions = (
         np.array(

@@ -24,7 +24,10 @@ class Optimum(NamedTuple):
 def policy_iteration(
     mdp: MDP, gamma: float, policy: Policy | None = None, inspect: Callable[[Policy], None] | None = None
 ) -> Optimum:
-    """Improves a policy until no state gains more than rounding error. `inspect` sees each one before it is evaluated."""
+    """Improves a policy until no state gains more than rounding error.
+
+    `inspect` sees each one before it is evaluated.
+    """
     evaluate = Evaluator(gamma, mdp.episodic)
     values, q = Values(np.zeros(mdp.n_states), 0.0), np.empty(mdp.shape)
     if policy is None:

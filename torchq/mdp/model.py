@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import scipy.sparse
@@ -23,8 +23,8 @@ class Outcomes(NamedTuple):
     """Pair `state * n_actions + action` owns the entries `offsets[pair]` to `offsets[pair + 1]`."""
 
     offsets: NDArray[np.int64]
-    probability: NDArray[np.float64]
-    reward: NDArray[np.float64]  # to be maximised
+    probability: NDArray[np.floating]
+    reward: NDArray[np.floating]  # to be maximised
     next_state: NDArray[np.int32]
     landing: NDArray[np.int32]  # next_state, or n_states (the end state) where the outcome terminates
 
@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
     def pair(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def mean(self, values: NDArray[Any]) -> NDArray[np.float64]:
+    def mean(self, values: NDArray[Any]) -> NDArray[np.floating]:
         """Each pair's expectation of a value per outcome; 0 for an inadmissible pair."""
         means, listed = np.zeros(len(self.offsets) - 1), self.offsets[1:] > self.offsets[:-1]
         means[listed] = np.add.reduceat(self.probability * values, self.offsets[:-1][listed])
@@ -42,8 +42,8 @@ class Outcomes(NamedTuple):
 class MDP(Space):
     """A finite model. Build one with `from_arrays`, `from_outcomes`, `from_pairs`, `from_gymnasium` or `load`.
 
-    Every constructor takes `start` (a distribution over states, a state's index, or its label as text), and `states`, `actions`
-    and `coordinates` as in `Space`. A model never changes once it is built.
+    Every constructor takes `start` (a distribution over states, a state's index, or its label as text),
+    and `states`, `actions` and `coordinates` as in `Space`. A model never changes once it is built.
     """
 
     def __init__(
@@ -146,7 +146,10 @@ class MDP(Space):
 
     @classmethod
     def load(cls, path: str | PathLike[str], **options: Any) -> "MDP":
-        """A model from a .csv, .parquet or .npz file."""
+        """A model from a .csv, .parquet or .npz file.
+
+        Options: `start`, `layout`, `columns`, `decimal` and `encoding`.
+        """
         from torchq.mdp.files import read_model
 
         return read_model(cls, path, **options)
@@ -162,7 +165,7 @@ class MDP(Space):
         return torch.tensor(self.initial)
 
     @cached_property
-    def mean_reward(self) -> NDArray[np.float64]:
+    def mean_reward(self) -> NDArray[np.floating]:
         return self.outcomes.mean(self.outcomes.reward)
 
     def transitions(self, pairs: NDArray[np.int64] | None = None) -> scipy.sparse.csr_array:
@@ -178,7 +181,7 @@ class MDP(Space):
         pair = self.outcomes.pair
         weight = self.policy_table(policy).ravel()[pair]
         kept = np.flatnonzero(weight)
-        probability, reward, next_state, landing = (column[kept] for column in self.outcomes[1:])
+        probability, reward, next_state, landing = (column[kept] for column in cast(Any, self.outcomes[1:]))
         state = pair[kept] // self.n_actions
         columns = Columns(
             state,
@@ -207,10 +210,11 @@ class MDP(Space):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_memo": {}}
 
-    def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.float64]:
+    def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.floating]:
         if (bad := ~(probability >= 0)).any():
             raise InputError(
-                f"{self.pair_name(pair[bad.argmax()])} has the probability {probability[bad.argmax()]}; each must be from 0 to 1"
+                f"{self.pair_name(pair[bad.argmax()])} has the probability {probability[bad.argmax()]}; "
+                "each must be from 0 to 1"
             )
         totals = np.bincount(pair, probability, self.admissible.size)
         if (bad := np.abs(totals - self.admissible.ravel()) > checks.SUM_TOLERANCE).any():
@@ -225,11 +229,12 @@ class MDP(Space):
         if not self.active.all() and (dead := ~np.append(self.active, True)[self.outcomes.landing]).any():
             outcome = dead.argmax()
             raise InputError(
-                f"{self.pair_name(self.outcomes.pair[outcome])} leads to state {self.states[self.outcomes.landing[outcome]]}, "
+                f"{self.pair_name(self.outcomes.pair[outcome])} leads to state "
+                f"{self.states[self.outcomes.landing[outcome]]}, "
                 "which has no admissible action; give that state an action, or mark the outcome as terminated"
             )
 
-    def _start_distribution(self, start: Any) -> NDArray[np.float64]:
+    def _start_distribution(self, start: Any) -> NDArray[np.floating]:
         if start is None:
             return self.active / self.active.sum()
         if np.ndim(start) == 0:

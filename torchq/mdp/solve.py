@@ -40,7 +40,7 @@ def solve(mdp: MDP, gamma: float) -> Solution:
         v=torch.from_numpy(mdp.sign * np.where(mdp.active, best + common, 0.0) + 0.0),
         policy=torch.from_numpy(np.where(mdp.active, policy, -1)),
         residual=residual,
-        average=mdp.sign * values.level if gamma == 1 and not mdp.episodic else None,
+        average=mdp.sign * values.level + 0.0 if gamma == 1 and not mdp.episodic else None,
     )
 
 

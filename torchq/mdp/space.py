@@ -84,17 +84,18 @@ class Space:
         state, action = divmod(int(pair), self.n_actions)
         return f"(state, action) = ({self.states[state]},{self.actions[action]})"
 
-    def policy_table(self, policy: Any, name: str = "policy") -> NDArray[np.float64]:
+    def policy_table(self, policy: Any, name: str = "policy") -> NDArray[np.floating]:
         """[S,A] probabilities from [S] actions or [S,A] probabilities. States with no action get a row of zeros."""
         given, active = checks.array(name, policy), self.admissible.any(1)
         if given.shape == (self.n_states,):
-            table = np.zeros(self.shape)
+            table: Any = np.zeros(self.shape)
             table[np.arange(self.n_states), checks.indices(name, np.where(active, given, 0), self.n_actions)] = 1
         elif given.shape == self.shape:
             table = checks.reals(name, given).copy()
         else:
             raise InputError(
-                f"{name} must have shape [{self.n_states}] (actions) or {list(self.shape)} (probabilities); got {list(given.shape)}"
+                f"{name} must have shape [{self.n_states}] (actions) or {list(self.shape)} (probabilities); "
+                f"got {list(given.shape)}"
             )
         table[~active] = 0
         if (bad := (table != 0) & ~self.admissible).any():
@@ -125,16 +126,26 @@ class Space:
         """Refuses to use a learner made for this space on another one."""
         if other.shape != self.shape:
             raise InputError(
-                f"the agent has {self.n_states} states and {self.n_actions} actions, but {what} has {other.n_states} and {other.n_actions}"
+                f"the agent has {self.n_states} states and {self.n_actions} actions, "
+                f"but {what} has {other.n_states} and {other.n_actions}"
             )
         if other.minimize != self.minimize:
             paid = "rewards", "costs"
             raise InputError(
-                f"the agent was made for {paid[self.minimize]}, but {what} has {paid[other.minimize]}; make the agent from {what}"
+                f"the agent was made for {paid[self.minimize]}, but {what} has {paid[other.minimize]}; "
+                f"make the agent from {what}"
             )
+        for name, ours, theirs in ("state", self.states, other.states), ("action", self.actions, other.actions):
+            if ours != range(len(ours)) and theirs != range(len(theirs)) and list(ours) != list(theirs):
+                k = next(k for k, label in enumerate(ours) if label != theirs[k])
+                raise InputError(
+                    f"the agent's {name} {k} is {ours[k]!r}, but in {what} it is {theirs[k]!r}; "
+                    f"give both the same {name}s=[...]"
+                )
         if (differs := other.admissible != self.admissible).any():
             raise InputError(
-                f"the agent and {what} disagree on whether {other.pair_name(int(differs.argmax()))} is admissible; make the agent from {what}"
+                f"the agent and {what} disagree on whether {other.pair_name(int(differs.argmax()))} is "
+                f"admissible; make the agent from {what}"
             )
 
     def __repr__(self) -> str:
@@ -151,7 +162,7 @@ def require_table(n_states: int, n_actions: int) -> None:
     memory.require(48 * n_states * n_actions, job, remedy)
 
 
-def _labels(name: str, labels: Sequence[Any] | None, count: int) -> Sequence[Any]:
+def _labels(name: str, labels: Sequence[Any] | None, count: int) -> Any:
     if labels is None or (isinstance(labels, range) and labels == range(count)):
         return range(count)
     plain = labels.tolist() if hasattr(labels, "tolist") else list(labels)

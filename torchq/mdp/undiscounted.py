@@ -28,7 +28,8 @@ def average_reward(mdp: MDP) -> Optimum:
         average = mdp.sign * (patient.values.level + (1 - PATIENT) * patient.values.relative)
         low, high = int(average.argmin()), int(average.argmax())
         raise NoSolutionError(
-            f"at gamma = 1 there is no single long-run average: it is about {average[low]:.6g} from state {mdp.states[low]} "
+            "at gamma = 1 there is no single long-run average: "
+            f"it is about {average[low]:.6g} from state {mdp.states[low]} "
             f"and {average[high]:.6g} from state {mdp.states[high]}; use a gamma below 1"
         ) from None
     chain, zero = followed(mdp, policy)[0], Values(np.zeros(mdp.n_states), 0.0)
@@ -51,7 +52,8 @@ def total_reward(mdp: MDP) -> Optimum:
     policy = np.where(policy >= 0, policy, _ending_policy(quitting))
     if (stuck := (policy < 0) & mdp.active).any():
         raise NoSolutionError(
-            f"at gamma = 1 state {mdp.states[stuck.argmax()]} has no finite total: no policy is sure to end from it, or to stop paying; use a gamma below 1"
+            f"at gamma = 1 state {mdp.states[stuck.argmax()]} has no finite total: "
+            "no policy is sure to end from it, or to stop paying; use a gamma below 1"
         )
 
     def refuse_endless_gain(policy: Policy) -> None:
@@ -61,21 +63,23 @@ def total_reward(mdp: MDP) -> Optimum:
         )
         if (endless := ~ends[:-1] & mdp.active).any():
             raise NoSolutionError(
-                f"at gamma = 1 the total is unbounded: from state {mdp.states[endless.argmax()]} a policy can gain for ever without ending; use a gamma below 1"
+                f"at gamma = 1 the total is unbounded: from state {mdp.states[endless.argmax()]} a policy can "
+                "gain for ever without ending; use a gamma below 1"
             )
 
     policy, values, q = policy_iteration(quitting, 1.0, np.maximum(policy, 0), refuse_endless_gain)
     return Optimum(np.where(policy == mdp.n_actions, idle.argmax(1), policy), values, q[:, :-1])
 
 
-def policy_totals(followed_model: MDP) -> NDArray[np.float64]:
+def policy_totals(followed_model: MDP) -> NDArray[np.floating]:
     """The totals of a one-action model: infinite from states that can get caught in a class that keeps paying."""
     chain = chains.state_chain(followed_model, followed_model.admissible * 1.0)
     caught, reward = chains.closed_classes(chain) >= 0, np.append(followed_model.mean_reward, 0.0)
     gains, loses = (chains.reachable(chain.T.tocsr(), caught & paying)[:-1] for paying in (reward > 0, reward < 0))
     if (both := gains & loses).any():
         raise NoSolutionError(
-            f"at gamma = 1 the policy has no total from state {followed_model.states[both.argmax()]}: it can gain and lose for ever without ending"
+            f"at gamma = 1 the policy has no total from state {followed_model.states[both.argmax()]}: "
+            "it can gain and lose for ever without ending"
         )
     totals, passing = np.select([gains, loses], [np.inf, -np.inf], 0.0), np.flatnonzero(~(gains | loses | caught[:-1]))
     if passing.size:
@@ -85,7 +89,7 @@ def policy_totals(followed_model: MDP) -> NDArray[np.float64]:
     return totals
 
 
-def _with_quit_action(mdp: MDP, idle: Flags) -> MDP:
+def _with_quit_action(mdp: MDP, idle: Any) -> MDP:
     """Adds an action that ends with reward 0 in the states that can earn 0 for ever."""
     (state, action), extra, outcomes = np.divmod(mdp.outcomes.pair, mdp.n_actions), np.flatnonzero(idle), mdp.outcomes
 

@@ -49,4 +49,4 @@ def garnet(
         ended,
     )
     *moves, rewards, terminated = (np.broadcast_to(column, shape).ravel() for column in columns)
-    return MDP.from_outcomes(*moves, rewards=rewards, terminated=terminated)  # type: ignore[misc]
+    return MDP.from_outcomes(*moves, rewards=rewards, terminated=terminated)

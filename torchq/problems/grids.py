@@ -13,7 +13,8 @@ MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
 def gridworld(
     layout: Sequence[str] = CLIFF, *, slip: float = 0.0, step_reward: float = -1.0, cliff_reward: float = -100.0
 ) -> MDP:
-    """Rows of `.` (free), `#` (wall), `S` (start), `G` (goal, which ends the episode) and `C` (cliff, back to the start).
+    """Rows of `.` (free), `#` (wall), `S` (start), `G` (goal, which ends the episode) and `C` (cliff, back to
+    the start).
 
     With probability `slip` a move goes to one of the two sides instead. States are labelled `row:column`.
     """
@@ -47,4 +48,4 @@ def gridworld(
     names = {"states": [f"{row}:{column}" for row, column in number], "actions": list(MOVES)}
     return MDP.from_outcomes(
         *moves, rewards=rewards, terminated=terminated, start=number[starts[0]], coordinates=list(number), **names
-    )  # type: ignore[misc]
+    )

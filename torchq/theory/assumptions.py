@@ -27,15 +27,18 @@ def check(limit: Limit) -> Findings:
     starved = False
     if untried.any():
         notes.append(
-            f"(Q1) fails: exploration stops trying {mdp.pair_name(int(untried.argmax()))}, so the learner need not reach the target, and no covariance or rate applies."
+            f"(Q1) fails: exploration stops trying {mdp.pair_name(int(untried.argmax()))}, "
+            "so the learner need not reach the target, and no covariance or rate applies."
         )
     elif starved := setting.rates[setting.learned].min() < RAREST:
         notes.append(
-            f"(Q1) fails in practice: some pairs are visited less than once in {1 / RAREST:.0e} steps, so no covariance or rate applies."
+            f"(Q1) fails in practice: some pairs are visited less than once in {1 / RAREST:.0e} steps, "
+            "so no covariance or rate applies."
         )
     elif unvisited.any():
         notes.append(
-            f"(Q1) fails: {unvisited.sum():,} of {mdp.n_pairs:,} pairs cannot be reached from the start. Errors and covariances cover the other {learned.sum():,}."
+            f"(Q1) fails: {unvisited.sum():,} of {mdp.n_pairs:,} pairs cannot be reached from the start. "
+            f"Errors and covariances cover the other {learned.sum():,}."
         )
 
     adaptive = setting.sampling == "trajectory" or agent.on_policy
@@ -48,19 +51,22 @@ def check(limit: Limit) -> Findings:
     if tied.any():
         state = mdp.states[np.flatnonzero(ranks)[tied.argmax()]]
         notes.append(
-            f"(Q2) fails: actions tie for best in {tied.sum():,} of the states, such as state {state}. The error is not Gaussian there, so no covariance or rate applies."
+            f"(Q2) fails: actions tie for best in {tied.sum():,} of the states, such as state {state}. "
+            "The error is not Gaussian there, so no covariance or rate applies."
         )
 
     label = chains.closed_classes(setting.target_chain)
     if (classes := len(np.unique(label[label >= 0]))) > 1:
         notes.append(
-            f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, and a relative rule's variance is not bounded as gamma nears 1."
+            f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, "
+            "and a relative rule's variance is not bounded as gamma nears 1."
         )
 
     moving = isinstance(agent.exploration, Softmax) and (agent.on_policy or (adaptive and not agent.layout.tabular))
     if moving:
         notes.append(
-            "Softmax exploration moves with the estimate, which the linearisation leaves out, so no covariance or rate is given."
+            "Softmax exploration moves with the estimate, which the linearisation leaves out, "
+            "so no covariance or rate is given."
         )
     if not agent.linearised:
         notes.append(f"The theory gives the target of {type(agent).__name__}, but no covariance or rate.")

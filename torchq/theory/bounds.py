@@ -26,15 +26,18 @@ def sample_sizes(variance: float, epsilon: float, delta: float) -> SampleSizes:
 
 
 def double_q_step(epsilon: float, gamma: float) -> float:
-    """The order of the constant step with which Zhao et al. bring double Q-learning within epsilon: epsilon^2 (1 - gamma)^6."""
+    """The order of the constant step with which Zhao et al. bring double Q-learning within epsilon: epsilon^2
+    (1 - gamma)^6.
+    """
     return checks.number("epsilon", epsilon, 0, above=True) ** 2 * (1 - checks.discount(gamma)) ** 6
 
 
 def double_q_samples(
     epsilon: float, delta: float, gamma: float, pairs: int, covering_time: float | None = None
 ) -> float:
-    """The order of their sample complexity, for rewards in [0, 1]. Its constant is unknown, so compare values only with each other.
+    """The order of their sample complexity, for rewards in [0, 1].
 
+    Its constant is unknown, so compare values only with each other.
     Synchronous: ln(pairs / delta) / ((1 - gamma)^7 epsilon^2) sweeps. On a trajectory that visits every
     pair within `covering_time` = L steps: L ln(1 / (epsilon (1 - gamma)^2)) / ((1 - gamma)^7 epsilon^2).
     """

@@ -14,7 +14,7 @@ from torchq.errors import ConvergenceError, TooLargeError
 from torchq.mdp import chains
 from torchq.mdp.model import MDP
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 MAX_WEIGHTS = 3000
 
 
@@ -112,7 +112,10 @@ class Setting:
         return scipy.linalg.block_diag(self.agent.layout.sample.flatten(0, 1).numpy(), 1.0)
 
     def equations(self, bootstrap: float = 1) -> tuple[Floats, Floats]:
-        """A = E[z (gamma psi' - psi - delta mu)'] and b = E[z r] where z is psi or its trace. `bootstrap` scales psi'."""
+        """A = E[z (gamma psi' - psi - delta mu)'] and b = E[z r] where z is psi or its trace.
+
+        `bootstrap` scales psi'.
+        """
         psi, agent = self.features, self.agent
         weighted = psi * self.rates[:, None]
         if agent.lam:  # the model has one action, so its cells are its states
@@ -144,7 +147,9 @@ class Limit:
         return np.append(np.where(self.setting.mdp.admissible, self.table, 0), self.end)
 
     def offsets(self) -> Floats:
-        """[runs]: what each run's limit adds to `table`, since entries that are never updated still count in <mu, H>."""
+        """[runs]: what each run's limit adds to `table`, since entries that are never updated still count in
+        <mu, H>.
+        """
         agent, stale = self.setting.agent, ~self.setting.learned[:-1]
         if agent.mu is None or not agent.layout.tabular or not (weights := self.setting.mu[:-1] * stale).any():
             return np.zeros(agent.runs)
@@ -177,7 +182,7 @@ def _table_limit(setting: Setting) -> Limit:
 
 def _galerkin_root(setting: Setting) -> Limit:
     """Newton's method, which is policy iteration; damped once it has had time to settle."""
-    agent, mdp = setting.agent, setting.mdp
+    mdp = setting.mdp
     values = np.zeros(len(setting.learned))
     for attempt in range(200):
         drift, target = setting.equations()
@@ -188,5 +193,6 @@ def _galerkin_root(setting: Setting) -> Limit:
             return Limit(setting, table, float(values[-1]))
         setting = setting.following(table)
     raise ConvergenceError(
-        "no root of the Galerkin equation (42) was found: the greedy policy keeps changing, so the learner may not settle either"
+        "no root of the Galerkin equation (42) was found: the greedy policy keeps changing, "
+        "so the learner may not settle either"
     )

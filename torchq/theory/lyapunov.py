@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 LEAF = 64
 
 
@@ -43,7 +43,10 @@ class Lyapunov:
 
 
 def _sylvester(left: Floats, right: Floats, target: Floats) -> Floats:
-    """X with left @ X + X @ right' = target, for quasi-triangular matrices. Halving puts the work in matrix products."""
+    """X with left @ X + X @ right' = target, for quasi-triangular matrices.
+
+    Halving puts the work in matrix products.
+    """
     if len(left) < len(right):
         return _sylvester(right, left, target.T).T
     if len(left) <= LEAF:

@@ -25,7 +25,7 @@ def noise(limit: Limit) -> Noise:
         values = np.append(np.where(mdp.admissible, q, 0), 0.0)
     else:
         values = limit.cells
-        level = agent.delta * setting.mu @ values
+        level = float(agent.delta * setting.mu @ values)
     ahead = setting.choices @ values
     td = outcomes.reward + agent.gamma * ahead[outcomes.landing] - level - values[outcomes.pair]
     mean_td, surprise = (

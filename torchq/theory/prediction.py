@@ -80,7 +80,9 @@ class Prediction:
 
     @property
     def distance(self) -> float:
-        """The sup distance of the limit of `agent.q_values()` from the exact Q: 0 for a table, and the cost of the features otherwise."""
+        """The sup distance of the limit of `agent.q_values()` from the exact Q: 0 for a table, and the cost of
+        the features otherwise.
+        """
         agent, (_, q, level), learned = self.agent, self.agent.exact(self.mdp), self.pairs.numpy()
         error, charged = self._limit.table[learned] - q[learned], agent.delta * self._setting.mu @ self._limit.cells
         if agent.layout.tabular or (agent.gamma == 1 and not self.mdp.episodic):
@@ -120,7 +122,10 @@ class Prediction:
 
     @property
     def rate(self) -> float | None:
-        """The MSE falls like steps ** -rate (Theorems 1.1 and 3.2). It is 0 for a constant step, or an unstable recursion."""
+        """The MSE falls like steps ** -rate (Theorems 1.1 and 3.2).
+
+        It is 0 for a constant step, or an unstable recursion.
+        """
         if not self._applies:
             return None
         if not self.stable or not self._exponent:
@@ -146,7 +151,10 @@ class Prediction:
 
     @cached_property
     def scaled_covariance(self) -> torch.Tensor | None:
-        """The limit of steps ** rate * Cov(error). For a constant step it is the error floor, to first order in the step."""
+        """The limit of steps ** rate * Cov(error).
+
+        For a constant step it is the error floor, to first order in the step.
+        """
         averaged = bool(self.agent.averaging)
         if (
             not (self._applies and self.stable)
@@ -191,7 +199,11 @@ class Prediction:
     @cached_property
     def best_gain(self) -> float | None:
         """The g in the step g/n that makes the trace least."""
-        if not (self.modes_apply and self.stable):
+        if not (
+            self.modes_apply
+            and self.stable
+            and self._mean.noise.trace() > (1e-12 * np.abs(self._limit.cells).max()) ** 2
+        ):
             return None
 
         def trace(excess: float) -> float:
@@ -224,14 +236,19 @@ class Prediction:
         }
 
     def samples_needed(self, epsilon: float, delta: float, *, every_pair: bool = False) -> bounds.SampleSizes | None:
-        """Asymptotic estimates of the steps for the noisiest pair to be within epsilon, but for a chance delta; or for all pairs at once."""
+        """Asymptotic estimates of the steps for the noisiest pair to be within epsilon, but for a chance delta;
+        or for all pairs at once.
+        """
         if self.covariance is None:
             return None
         share = checks.number("delta", delta, 0, 1, above=True) / (len(self.covariance) if every_pair else 1)
         return bounds.sample_sizes(float(self.covariance.diagonal().max()), epsilon, share)
 
     def mean_path(self, times: Any, start: Any = None) -> torch.Tensor:
-        """[times,S,A], the mean ODE's solution from an [S,A] table (by default, the agent's initial one). Time is the sum of the steps."""
+        """[times,S,A], the mean ODE's solution from an [S,A] table (by default, the agent's initial one).
+
+        Time is the sum of the steps.
+        """
         times = checks.reals("times", times).ravel()
         checks.number("the earliest of the times", times.min(initial=0), 0)
         gain = preconditioner(self._setting, self._slope, 1.0)
@@ -239,7 +256,9 @@ class Prediction:
         return self.target + self.mdp.sign * torch.tensor(errors[:, :-1]).unflatten(1, self.mdp.shape)
 
     def transient(self, steps: Any) -> dict[str, torch.Tensor] | None:
-        """The sup, span and mse that are left of the initial error after each of `steps`, by the mean ODE under the agent's own step sizes."""
+        """The sup, span and mse that are left of the initial error after each of `steps`, by the mean ODE under
+        the agent's own step sizes.
+        """
         agent, schedule = self.agent, getattr(self.agent.tuning, self.sampling)
         if agent.preconditioner == "newton" or agent.averaging or not agent.linearised:
             return None
@@ -270,11 +289,13 @@ class Prediction:
             notes.append("The step size is not one of tq.steps, so no covariance or rate is given.")
         if (self._applies or not self.agent.layout.tabular) and not self.stable:
             notes.append(
-                "The mean update has an eigenvalue with a positive real part: the learner moves away from its target, whatever the step size."
+                "The mean update has an eigenvalue with a positive real part: "
+                "the learner moves away from its target, whatever the step size."
             )
         elif self.modes_apply and not self.passes_eigenvalue_test:
             notes.append(
-                f"The eigenvalue test fails: steps * MSE grows without bound, and the MSE falls like steps^-{self.rate:.3g}. It passes for gains above {0.5 / self._slowest:.4g}."
+                "The eigenvalue test fails: steps * MSE grows without bound, and the MSE falls like "
+                f"steps^-{self.rate:.3g}. It passes for gains above {0.5 / self._slowest:.4g}."
             )
         return notes
 
@@ -309,9 +330,8 @@ class Prediction:
     def _gaussian_norms(self) -> tuple[float, float]:
         assert self.scaled_covariance is not None
         variances, axes = np.linalg.eigh(self.scaled_covariance.numpy())
-        draws = (
-            np.random.default_rng(0).standard_normal((max(500, 400_000 // len(axes)), len(axes)))
-            @ (axes * np.sqrt(variances.clip(0))).T
+        draws = np.random.default_rng(0).standard_normal((max(500, 400_000 // len(axes)), len(axes))) @ (
+            axes * np.sqrt(variances.clip(0)) @ axes.T
         )
         return float(np.abs(draws).max(1).mean()), float(np.ptp(draws, 1).mean())
 

@@ -24,7 +24,8 @@ def loop_for(agent: Agent, backend: str) -> Any:
             return FusedCuda
     if backend == "fused":
         raise InputError(
-            f"there is no fused loop for {weights.dtype} on {weights.device}; it takes float64 or float32, on the CPU or (with the cuda extra) on CUDA"
+            f"there is no fused loop for {weights.dtype} on {weights.device}; it takes float64 or float32, "
+            "on the CPU or (with the cuda extra) on CUDA"
         )
     return Eager
 

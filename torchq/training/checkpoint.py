@@ -63,7 +63,7 @@ def load_with_attachment(path: str | os.PathLike[str], features: Any = None) -> 
         raise InputError(f"there is no checkpoint at {path}")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.keys()}
+            metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in file.offset_keys()}
         if metadata.get("format") != FORMAT:
             raise InputError("it was not written by torchq")
         if int(metadata["version"]) > VERSION:
@@ -84,7 +84,7 @@ def load_with_attachment(path: str | os.PathLike[str], features: Any = None) -> 
 def merged(agents: list[Agent]) -> Agent:
     """One agent with all the runs of agents that differ only in which runs they hold, given in order."""
     first, states = agents[0], [agent.state_dict() for agent in agents]
-    whole = type(first)(first.space, **first.settings() | {"runs": sum(agent.runs for agent in agents)})
+    whole = first.remade(runs=sum(agent.runs for agent in agents))
     shared = {
         name: tensor
         for name, tensor in states[0].items()
@@ -132,7 +132,7 @@ def _name(kind: type) -> str:
 
 
 def _known(name: str, *families: type) -> Any:
-    def descendants(kind: type) -> Iterator[type]:
+    def descendants(kind: Any) -> Iterator[type]:
         yield kind
         for child in kind.__subclasses__():
             yield from descendants(child)
@@ -153,7 +153,7 @@ def _encode(value: Any, tensors: dict[str, torch.Tensor]) -> Any:
         tensors[name := f"setting.{len(tensors)}"] = torch.from_numpy(checks.array("a setting", value).copy())
         return {"array": name}
     if isinstance(value, SETTING_TYPES):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}  # type: ignore[arg-type]
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
         return {"class": _name(type(value))} | _encode(fields, tensors)
     if isinstance(value, dict):
         return {"fields": {key: _encode(item, tensors) for key, item in value.items()}}

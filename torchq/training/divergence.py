@@ -38,7 +38,8 @@ class Watch:
         if not values.max() <= bound or xp.count_nonzero(values < -bound) > self.unused * len(values):
             sizes = weights.nan_to_num(torch.inf, torch.inf, 0).abs().amax(1)
             raise DivergenceError(
-                f"the run diverged by step {agent.steps:,}: its values passed {bound:.1e}. {self._cause(int(sizes.argmax()) // agent.tables)}"
+                f"the run diverged by step {agent.steps:,}: its values passed {bound:.1e}. "
+                f"{self._cause(int(sizes.argmax()) // agent.tables)}"
             )
 
     def _cause(self, run: int) -> str:
@@ -52,11 +53,15 @@ class Watch:
             return f"The likely cause is the step size, which starts at {first:.3g} and overshoots; use {advice}"
         if not agent.layout.tabular:
             return (
-                f"The likely cause is off-policy learning with features{self._evidence(run)}: the pairs are not sampled in the proportions "
+                f"The likely cause is off-policy learning with features{self._evidence(run)}: "
+                "the pairs are not sampled in the proportions "
                 "in which the greedy policy visits them. Use Zap, richer features, or exploration nearer to greedy"
             )
         if agent.delta:
-            return f"The likely cause is delta = {agent.delta:g}: with this step size and mu, the correction delta * <mu, H> overshoots; lower delta or the step"
+            return (
+                f"The likely cause is delta = {agent.delta:g}: with this step size and mu, "
+                "the correction delta * <mu, H> overshoots; lower delta or the step"
+            )
         return "The likely cause is the step size; lower it, or leave the gain at auto"
 
     def _evidence(self, run: int) -> str:

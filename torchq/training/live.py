@@ -42,8 +42,9 @@ class Environment:
         budget: float = math.inf,
         seed: int = 0,
     ) -> torch.Tensor:
-        """[runs, episodes]: the undiscounted returns of the first runs' greedy policies. An episode is cut at `max_steps`.
+        """[runs, episodes]: the undiscounted returns of the first runs' greedy policies.
 
+        An episode is cut at `max_steps`.
         No further episode starts once `budget` steps have been played.
         """
         count = self.source.num_envs if self.vectorised else checks.whole("runs", runs or agent.runs, high=agent.runs)
@@ -83,7 +84,7 @@ class Environment:
 
 
 class Step(NamedTuple):
-    reward: NDArray[np.float64]
+    reward: NDArray[np.floating]
     next_state: NDArray[Any]  # the episode's last observation, never that of a reset
     next_mask: NDArray[np.bool_] | None
     terminated: NDArray[np.bool_]
@@ -92,7 +93,10 @@ class Step(NamedTuple):
 
 
 class Episodes:
-    """A vector environment whose three autoreset modes look alike. `state` and `mask` are where the next step starts."""
+    """A vector environment whose three autoreset modes look alike.
+
+    `state` and `mask` are where the next step starts.
+    """
 
     def __init__(self, environment: Environment, count: int | None) -> None:
         from gymnasium.vector import AutoresetMode, SyncVectorEnv
@@ -134,7 +138,7 @@ class Episodes:
             self.mask = self.mask | self.resetting[:, None]
         return Step(reward, state, mask, terminated, truncated, real)
 
-    def wander(self) -> NDArray[np.float64]:
+    def wander(self) -> NDArray[np.floating]:
         """The observations of some random play."""
         random, count, seen = np.random.default_rng(0), self.envs.num_envs, []
         self.reset(torch.arange(count))
@@ -175,7 +179,8 @@ class Live(Source):
     def __init__(self, agent: Agent, loop_type: Any, environment: Environment) -> None:
         if agent.space.n_actions != environment.space.n_actions:
             raise InputError(
-                f"{type(agent).__name__} picks no actions, so it cannot play a live environment; call its update in a loop of your own"
+                f"{type(agent).__name__} picks no actions, so it cannot play a live environment; "
+                "call its update in a loop of your own"
             )
         self.agent, self.loop_type, self.watch = agent, loop_type, Watch(agent, 0.0)
         self.game = Episodes(environment, agent.runs)
@@ -210,7 +215,7 @@ class Live(Source):
                 self.episodes += done
                 self.running[done] = 0
 
-    def measure(self) -> dict[str, NDArray[np.float64]]:
+    def measure(self) -> dict[str, NDArray[np.floating]]:
         """A run that ended no episode since the last point counts its unfinished one."""
         returns = np.where(self.episodes > 0, self.finished / np.maximum(self.episodes, 1), self.running)
         self.finished[:] = self.episodes[:] = 0

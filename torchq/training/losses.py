@@ -19,7 +19,7 @@ class Losses(NamedTuple):
     """From the start distribution; for a continuing model at gamma = 1, in average reward per step."""
 
     best: float  # the optimal value, in the user's sign
-    lost: NDArray[np.float64]  # by each of the first runs: all of them, unless the model is large
+    lost: NDArray[np.floating]  # by each of the first runs: all of them, unless the model is large
 
 
 def losses(mdp: MDP, gamma: float, policies: NDArray[np.int64]) -> Losses:

@@ -67,7 +67,7 @@ class Reader:
             return np.array(observations, float), mask
         try:
             digits = [column - digit.start for column, digit in zip(_columns(observations), self.ranges, strict=True)]
-            return np.ravel_multi_index(digits, [len(digit) for digit in self.ranges]), mask  # type: ignore[return-value]
+            return np.ravel_multi_index(digits, [len(digit) for digit in self.ranges]), mask
         except ValueError:
             raise InputError(f"the environment gave an observation outside its own space {self.observed}") from None
 
@@ -84,7 +84,8 @@ def _ranges(space: Any) -> list[range]:
             for start, count in zip(np.ravel(space.start), np.ravel(counts), strict=True)
         ]
     raise InputError(
-        f"observations must be a Box, or Discrete, MultiDiscrete, MultiBinary or a Tuple of those; this environment has {space}"
+        "observations must be a Box, or Discrete, MultiDiscrete, MultiBinary or a Tuple of those; "
+        f"this environment has {space}"
     )
 
 

@@ -56,11 +56,11 @@ class History:
         return torch.tensor([point[measure][0] for point in self.points], dtype=torch.float64)
 
     def standard_error(self, measure: str) -> torch.Tensor:
-        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / math.sqrt(
-            max(self.runs - 1, 1)
+        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / (
+            math.sqrt(self.runs - 1) or math.nan
         )
 
-    def add(self, step: int, per_run: dict[str, NDArray[np.float64]]) -> None:
+    def add(self, step: int, per_run: dict[str, NDArray[np.floating]]) -> None:
         self.points.append(
             {"step": step, "seconds": self.seconds}
             | {name: [float(values.mean()), float(values.std())] for name, values in per_run.items()}
@@ -95,7 +95,10 @@ class History:
 
 
 def recording_steps(done: int, until: int, steps_per_sweep: int) -> list[int]:
-    """The points after `done`. They are sparse early on, where measuring would cost more than the steps between them."""
+    """The points after `done`.
+
+    They are sparse early on, where measuring would cost more than the steps between them.
+    """
     points, sparse = {until}, 2 if steps_per_sweep < 100 else POINTS_PER_DECADE
     for k in range(POINTS_PER_DECADE * len(str(until))):
         step = round(10 ** (k / POINTS_PER_DECADE))
@@ -131,7 +134,7 @@ class Gauge:
             history.note(f"No error was measured: {reason}.")
             return None
 
-    def __call__(self) -> dict[str, NDArray[np.float64]]:
+    def __call__(self) -> dict[str, NDArray[np.floating]]:
         agent, results = self.agent, np.empty((self.agent.runs, len(MEASURES)))
         offsets = self.limit.offsets() if "sup" in self.names else np.zeros(agent.runs)
         per_run = (
@@ -143,7 +146,7 @@ class Gauge:
         threads = min(torch.get_num_threads(), agent.runs) if agent.runs * self.q.size > SMALL_JOB else 1
         shares = zip(*(np.array_split(array, threads) for array in per_run), strict=True)
         in_parallel(
-            [functools.partial(_measure, *share, self.table, self.q, self.learned, self.good) for share in shares]
+            [functools.partial(_measure, *(*share, self.table, self.q, self.learned, self.good)) for share in shares]
         )
         return {name: results[:, MEASURES.index(name)] for name in self.names}
 

@@ -42,7 +42,7 @@ class Source:
         if until == pause:
             self.loop = None
 
-    def measure(self) -> dict[str, NDArray[np.float64]]:
+    def measure(self) -> dict[str, NDArray[np.floating]]:
         return self.gauge() if self.gauge else {}
 
     def close(self) -> None:
@@ -75,6 +75,11 @@ class Replaying(Source):
     """Every run reads the log's rows in order."""
 
     def __init__(self, agent: Agent, loop_type: Any, log: Log) -> None:
+        if len(getattr(agent, "evaluated", ())):
+            raise InputError(
+                f"on a log, {type(agent).__name__} evaluates the behaviour that was logged; leave policy out, "
+                "or evaluate it on tq.fit(log, gamma).model"
+            )
         state, action, next_state, reward, terminated, *_ = log.usable
         action = action if agent.space.n_actions > 1 else 0 * action
         columns = (
@@ -85,12 +90,7 @@ class Replaying(Source):
             np.append(next_state[:-1] != state[1:], True),
             np.ones(len(state), bool),
         )
-        sampler = Replay(
-            *(torch.from_numpy(np.require(column, requirements="CW")) for column in columns),
-            log.space.n_states,
-            agent.steps + 1,
-            1,
-            0,
-        )  # type: ignore[call-arg]
+        tensors: Any = [torch.from_numpy(np.require(column, requirements=["C", "W"])) for column in columns]
+        sampler = Replay(*[*tensors, log.space.n_states, agent.steps + 1, 1, 0])
         super().__init__(agent, loop_type, sampler)
         self.watch = Watch(agent, max(reward.max(), -reward.min()))

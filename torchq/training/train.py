@@ -39,7 +39,8 @@ def train(
 
     Args:
         source: a model, a log (whose rows are replayed in order; all of them by default), or a live environment.
-        seed, sampling: by default the agent's last, which are at first 0 and "trajectory". "sync" updates every pair at each step.
+        seed: by default the agent's last, at first 0.
+        sampling: "trajectory", or "sync" to update every pair at each step. By default the agent's last.
         backend: "fused", "torch", or "auto" for the fused loop wherever there is one.
         record: whether to measure the errors, which takes the model's exact solution.
         history: an earlier one to continue.
@@ -48,7 +49,12 @@ def train(
     if not isinstance(agent, Agent):
         raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {type(agent).__name__}")
     rows = len(source.usable.state) if isinstance(source, Log) else None
-    until = agent.steps + checks.whole("steps", rows if steps is None else steps, 0, rows or 2**47 - agent.steps)
+    until = agent.steps + checks.whole(
+        "steps" if rows is None else "steps, each of which replays a row of the log,",
+        rows if steps is None else steps,
+        0,
+        rows or 2**47 - agent.steps,
+    )
     history = History(agent.runs) if history is None else history
     with contextlib.closing(
         _open(agent, source, sampling or agent.sampling, agent.seed if seed is None else seed, loop_for(agent, backend))

@@ -1,4 +1,7 @@
-"""Built-in features. Each describes a state by its coordinates, scaled to [0, 1], and gives every action its own copy."""
+"""Built-in features.
+
+Each describes a state by its coordinates, scaled to [0, 1], and gives every action its own copy.
+"""
 
 import itertools
 import math

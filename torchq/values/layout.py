@@ -78,7 +78,7 @@ class FeatureLayout(TableLayout):
         if space.bounds is not None:
             if not callable(features):
                 raise InputError("with continuous observations, features must be a basis, a callable or an nn.Module")
-            probes = np.random.default_rng(0).uniform(*space.bounds, (256, *space.bounds.shape[1:]))
+            probes = np.random.default_rng(0).uniform(space.bounds[0], space.bounds[1], (256, *space.bounds.shape[1:]))
             sample = self.of_observations(torch.from_numpy(probes)).cpu()
         elif isinstance(features, bases.OneHot):
             sample = (
@@ -177,7 +177,8 @@ class FeatureLayout(TableLayout):
             return (torch.eye(actions).to(given)[:, :, None] * given[:, None, None]).flatten(2)
         if given.shape[:-1] != (count, actions):
             raise InputError(
-                f"features must have shape [{count}, {actions}, k], or [{count}, k] for a copy per action; got {list(given.shape)}"
+                f"features must have shape [{count}, {actions}, k], or [{count}, k] for a copy per action; "
+                f"got {list(given.shape)}"
             )
         return given
 

@@ -13,7 +13,10 @@ from torchq.kernel.vectors import add_outer, blend, dot
 
 
 class Values(Part):
-    """Q(state, action) = weights . psi(state, action). Methods that take `rows` work on any array shaped like the weights."""
+    """Q(state, action) = weights . psi(state, action).
+
+    Methods that take `rows` work on any array shaped like the weights.
+    """
 
     weights: Array
     actions: Any  # the number of actions, for `length`
