@@ -30,6 +30,7 @@ columns:  # the file's own names, where they differ; null ignores an optional co
   {state: auto, action: auto, next_state: auto, probability: auto, reward: auto, cost: auto, terminated: auto, start: auto}
 decimal: null  # . or , where a file leaves it unclear
 encoding: utf-8
+exact_labels: false  # true lets labels differ only in letter case
 confidence: 0.95
 
 device: auto  # cpu, cuda

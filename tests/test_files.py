@@ -70,6 +70,8 @@ def test_saved_forms_read_alike(name, tmp_path):
         (SEMICOLONS.replace("1,5", "1.5"), "mixes decimal marks"),
         ("state;action;next_state;probability;reward\na;b;a;1;1.250\n", "1.250, whose mark may be"),
         (CLEAN.encode("latin-1"), "not UTF-8"),
+        (CLEAN.replace("neuf,run,neuf", "neuf,Run,neuf"), "row 3, column action: 'Run' is nearly the same as 'run'"),
+        (CLEAN.replace("\n", "\r\n", 2), "mixed line endings"),
         (HEADER + "\n", "no rows"),
         ("", "model.csv"),
     ],
@@ -102,6 +104,9 @@ def test_labels_stay_as_typed(tmp_path):
         tq.Log,
     )
     assert (log.states, log.actions) == (labels, ["2024-01-02"])
+    assert load(
+        tmp_path, "state,action,reward,next_state\n1,ab,1,0.0\n0,aB,1,1.0\n", tq.Log, exact_labels=True
+    ).states == range(2)
     assert load(tmp_path, "state,action,reward,next_state\n10,1,1,-2\n-2,0,1,9\n9,0,1,10\n", tq.Log).states == [
         -2,
         9,

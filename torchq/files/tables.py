@@ -10,6 +10,7 @@ import glob
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -68,6 +69,10 @@ def open_table(
             raise InputError(
                 f"{path} is not UTF-8 text; save it as CSV UTF-8, or give encoding=latin-1 or encoding=utf-16"
             ) from None
+        if "when sniffing" in str(error):
+            raise InputError(
+                f"{path} has no consistent CSV dialect; look for mixed line endings or an unclosed quote"
+            ) from None
         raise InputError(f"{path} could not be read as a table: {' '.join(lines[:3])[:300]}") from None
 
 
@@ -87,7 +92,9 @@ class Table:
         columns: Mapping[str, str | None] | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
+        exact_labels: bool = False,
     ) -> None:
+        self.exact_labels = bool(checks.flags("exact_labels", exact_labels, ()))
         self.database, self.path, self.encoding = (
             database,
             path,
@@ -139,17 +146,26 @@ class Table:
         columns: list[NDArray[np.int64]] = []
         for name in names:
             cells, column = self._distinct(name)
-            column = np.array([codes.setdefault(from_text(cell), len(codes)) if cell else -1 for cell in cells])[column]
+            column = np.array(
+                [
+                    codes.setdefault(from_text(unicodedata.normalize("NFC", cell)), len(codes)) if cell else -1
+                    for cell in cells
+                ]
+            )[column]
             if "" in cells:
                 column = np.where(optional & (column < 0), columns[0], column) if columns else column
                 if column.min() < 0:
                     self.refuse(int(column.argmin()), name, "is empty")
             columns.append(column)
         labels: list[Any] = list(codes)
-        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
-            numbers = np.array(labels, np.int64)
-            labels, order = np.sort(numbers).tolist(), np.argsort(np.argsort(numbers))
-            columns = [order[column] for column in columns]
+        if all(
+            re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?", label) for label in labels
+        ):  # a column with gaps is often saved as floats
+            numbers, order = np.unique([int(label.removesuffix(".0")) for label in labels], return_inverse=True)
+            columns, typed = [order[column] for column in columns], all("." in label for label in labels)
+            labels = [f"{number}.0" for number in numbers] if typed else numbers.tolist()
+        elif not self.exact_labels:
+            self._refuse_lookalikes(labels, dict(zip(names, columns, strict=True)))
         return columns, range(len(labels)) if labels == list(range(len(labels))) else labels
 
     def flags(self, name: str) -> NDArray[np.bool_]:
@@ -190,6 +206,19 @@ class Table:
             f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: "
             f"{f'{cell[:60]!r}' if cell else 'the cell'} {problem}"
         )
+
+    def _refuse_lookalikes(self, labels: list[str], columns: dict[str, NDArray[np.int64]]) -> None:
+        """`Worn` beside `worn` is more likely a slip than a second state. Single letters often do differ by case."""
+        seen: dict[str, str] = {}
+        for code, label in enumerate(labels):
+            first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().removesuffix("."), label)
+            if first != label and len(label) > 1:
+                name = next(name for name, column in columns.items() if code in column)
+                self.refuse(
+                    int((columns[name] == code).argmax()),
+                    name,
+                    f"is nearly the same as {first!r}; spell them alike, or give exact_labels=true if they differ",
+                )
 
     def _load_csv(self, reader: str, parameters: dict[str, Any]) -> None:
         try:
