@@ -13,7 +13,7 @@ GAMMA = 0.9999
 def efficiency() -> None:
     """Relative Zap with default settings and no knowledge of the model, after 1e6 steps."""
     header("1000 runs of relzap", "steps x MSE / least", "standard error", "worst run's sup error / mean")
-    garnets = {f"garnet 20 x 3, seed {seed}": tq.problems.garnet(seed=seed) for seed in (201, 202)}
+    garnets = {f"garnet 8 x 3, seed {seed}": tq.problems.garnet(8, seed=seed) for seed in (201, 202)}
     for name, mdp in {"six_state": tq.problems.six_state(), "queue": tq.problems.queue(), **garnets}.items():
         agent = tq.RelativeZapQ(tq.Space(*mdp.shape), GAMMA, runs=1000)
         history, prediction = tq.train(agent, mdp, 10**6), tq.theory.predict(agent, mdp)

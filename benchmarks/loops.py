@@ -88,7 +88,7 @@ def rules() -> None:
         jobs += (
             [plain.table(model, 0.99, count, algo, explore, sync)] if "zap" not in algo and algo != "td_lambda" else []
         )
-        fused, relq, *numba = rates(jobs, count * (model.n_pairs if sync else 1), duration=0.4)
+        fused, relq, *numba = rates(jobs, count * (model.n_pairs if sync else 1), duration=0.3)
         row(algo, sampling, explore, fused, *([numba[0], fused / numba[0]] if numba else "--"), fused / relq)
 
 
@@ -111,9 +111,13 @@ def shapes() -> None:
             ours(mdp, runs, train={"sampling": "sync" if sync else "trajectory"}),
             plain.table(mdp, GAMMA, runs, sync=sync),
         ]
-        fused, numba = rates(
-            jobs, runs * (mdp.n_pairs if sync else 1), duration=1.0, rounds=1 if mdp.n_pairs * runs > 1e8 else 3
-        )
+        per_step = runs * (mdp.n_pairs if sync else 1)
+        if shape[0] < 10**6:
+            fused, numba = rates(jobs, per_step, duration=0.7)
+        else:  # one timing each, of a fixed size, since setting up takes seconds
+            steps = {(1, False): 10**7, (1, True): 50, (64, False): 2 * 10**6, (64, True): 5}[runs, sync]
+            ours(mdp, 1, train={"sampling": "sync" if sync else "trajectory"})(1)()
+            fused, numba = (steps * per_step / seconds(job(steps)) / 1e6 for job in jobs)
         row(f"{shape[0]:,} x {shape[1]}", f"{runs:,}", "sync" if sync else "trajectory", fused, numba, fused / numba)
 
 

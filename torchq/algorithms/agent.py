@@ -1,5 +1,6 @@
-"""The nn.Module around a rule: its options, its state, and what it has learned."""
+"""An algorithm as users meet it: its options, and the rule that is assembled from them."""
 
+import copy
 import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
@@ -7,18 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from torchq import checks, memory
+from torchq import checks
 from torchq.algorithms import assembly, tuning
-from torchq.algorithms.averaging import BURN_IN_VISITS, Averaging, LastIterate, MeanIterate
-from torchq.algorithms.baselines import gradients
+from torchq.algorithms.averaging import Averaging, LastIterate, MeanIterate
 from torchq.algorithms.exploration import Exploration, Uniform
 from torchq.algorithms.feed import Feed
+from torchq.algorithms.readout import Readout
 from torchq.algorithms.rule import Rule
-from torchq.algorithms.steps import Schedule
 from torchq.engine.sampling import SAMPLINGS
 from torchq.errors import InputError, NoSolutionError
-from torchq.kernel.bits import run_keys
-from torchq.kernel.parts import rebind, tensors
+from torchq.kernel.parts import tensors
 from torchq.mdp.chains import MAX_DENSE_STATES
 from torchq.mdp.model import MDP
 from torchq.mdp.solve import optimum
@@ -34,7 +33,7 @@ class Exact(NamedTuple):
     level: float
 
 
-class Agent(torch.nn.Module):
+class Agent(Readout):
     """`runs` independent learners that advance together. All their state is in buffers.
 
     Args:
@@ -58,18 +57,10 @@ class Agent(torch.nn.Module):
     unsupported: ClassVar[tuple[str, ...]] = ()  # of: features, delta, matrix_gain, clock, sync
     default_delta: ClassVar[float] = 0.0
     default_exploration: ClassVar[Exploration] = Uniform()
-    tables: ClassVar[int] = 1
     on_policy: ClassVar[bool] = False
     plans_actions: ClassVar[bool] = False
     linearised: ClassVar[bool] = False  # whether `tq.theory` knows the rule near its limit
     lam = 0.0  # of the eligibility trace
-
-    _parts: Any
-    steps_taken: torch.Tensor
-    stream: torch.Tensor
-    synchronous: torch.Tensor
-    position: torch.Tensor
-    allowed: torch.Tensor  # [S,A], the last action mask that an environment gave in each state
 
     def __init__(
         self,
@@ -95,16 +86,10 @@ class Agent(torch.nn.Module):
         self.delta = self.default_delta if delta is None else checks.number("delta", delta, 0)
         self.exploration = self.default_exploration if exploration is None else exploration
         self.averaging = Averaging() if averaging is True else averaging or None
-        for name, value, kind in (
-            ("exploration", self.exploration, Exploration),
-            ("averaging", self.averaging or Averaging(), Averaging),
-        ):
-            if not isinstance(value, kind):
-                raise InputError(
-                    f"{name} must be "
-                    f"{'one of tq.exploration' if kind is Exploration else 'True or tq.Averaging(...)'}; "
-                    f"got {value!r}"
-                )
+        if not isinstance(self.exploration, Exploration):
+            raise InputError(f"exploration must be one of tq.exploration; got {exploration!r}")
+        if not isinstance(self.averaging, Averaging | None):
+            raise InputError(f"averaging must be True or tq.Averaging(...); got {averaging!r}")
         if mu is not None and not self.delta:
             raise InputError(
                 "mu has no effect unless the rule is relative; give delta too, or use a relative algorithm"
@@ -113,7 +98,7 @@ class Agent(torch.nn.Module):
             "gain": gain,
             "step": step,
             "clock": clock,
-            "mu": mu,
+            "mu": copy.deepcopy(mu),
             "init": init,
             "features": features,
             "matrix_gain": matrix_gain,
@@ -131,7 +116,7 @@ class Agent(torch.nn.Module):
             )
         self._build(space)
 
-    # What a subclass may redefine.
+    # What a subclass may redefine, besides `adapt`, `next_pause`, `pause` and `reported`.
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
         """The fields that `rule_type` adds to `Rule`, given the initial weights."""
@@ -146,22 +131,6 @@ class Agent(torch.nn.Module):
     def make_gain(self) -> Any:
         return assembly.gain(self, self.options["matrix_gain"])
 
-    def adapt(self, rule: Any) -> Rule:
-        """The rule with the settings that depend on the sampling or on the phase."""
-        rule = dataclasses.replace(rule, gain=dataclasses.replace(rule.gain, schedule=self._placed(self.schedule)))
-        return (
-            dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=self.burn_in))
-            if self.averaging
-            else rule
-        )
-
-    def next_pause(self) -> int | None:
-        """The step count at which `pause` must run, for a rule that works in blocks or epochs."""
-        return None
-
-    def pause(self) -> None:
-        """The work between two blocks or epochs."""
-
     def problem(self, mdp: MDP) -> MDP:
         """The model that the rule samples and solves, given the user's."""
         return mdp
@@ -175,10 +144,6 @@ class Agent(torch.nn.Module):
         return mdp.remembered(
             "exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.values.level)
         )
-
-    def reported(self, per_lane: torch.Tensor) -> torch.Tensor:
-        """[runs, ...] from [lanes, ...]."""
-        return per_lane
 
     # Learning and acting, one batched torch step at a time.
 
@@ -207,114 +172,12 @@ class Agent(torch.nn.Module):
         """[runs], the exploring actions for the next step. Its random bits change only when `update` is called."""
         return Feed(self, masked=mask is not None).act(state, mask)
 
-    # What has been learned. Continuous spaces pass a batch of observations, which takes the place of S.
-
-    def estimate(self, observations: Any = None) -> torch.Tensor:
-        """[runs,S,A], what the rule estimates: H for a relative rule, else Q."""
-        return self.space.sign * self.scores(observations) + 0.0
-
-    def q_values(self, observations: Any = None) -> torch.Tensor:
-        """[runs,S,A], the estimate of Q. For a continuing model at gamma = 1, which has none, it is H - <mu, H>."""
-        return self.space.sign * (self.scores(observations) + self.q_offset()[:, None, None]) + 0.0
-
-    def policy(self, observations: Any = None) -> torch.Tensor:
-        """[runs,S], greedy, with ties to the lowest action; -1 in a state that has no action."""
-        top, action = self.scores(observations).max(-1)
-        return action.masked_fill(top == -torch.inf, -1)
-
-    def average_reward(self) -> torch.Tensor:
-        """[runs], delta * <mu, H>: the estimate of the long-run average reward (or cost) as gamma nears 1."""
-        if not self.delta:
-            raise InputError("only a relative rule estimates the average reward; use RelativeQ")
-        return self.space.sign * self._level()
-
-    def weights(self) -> torch.Tensor:
-        """[runs,k], theta; for a table, the admissible pairs in row-major order."""
-        return self.space.sign * self.reported_weights()[:, self.layout.columns]
-
-    def reported_weights(self) -> torch.Tensor:
-        """[runs, width], in the layout's order and signed to be maximised."""
-        rule = self.parts()
-        deviation = self._deviation(rule)
-        return self.reported(rule.values.weights if deviation is None else rule.values.weights + deviation)
-
-    def scores(self, observations: Any = None) -> torch.Tensor:
-        """The estimate, signed to be maximised. It may share memory with the agent."""
-        return Feed.values_at(self, self.reported_weights(), observations)
-
-    def q_offset(self) -> torch.Tensor:
-        """[runs], Q - H: by (66), or from the end state once an episode has ended."""
-        end = self.reported_weights()[:, self.layout.end]
-        if not self.delta:
-            return torch.zeros_like(end)
-        by_level, share = self._level() / (1 - self.gamma if self.gamma < 1 else -self.delta), self.tuning.end_share
-        return torch.where(end != 0, (1 - share) * by_level - share * end, by_level)
+    # For the driver and the theory.
 
     def exploring_policy(self, q: NDArray[np.floating]) -> NDArray[np.floating]:
         """[S,A], the exploration's probabilities at the given values."""
         fixed = self.exploration.fixed_policy(self.space)
         return self.exploration.probabilities(torch.from_numpy(q)).numpy() if fixed is None else fixed
-
-    # State.
-
-    @property
-    def steps(self) -> int:
-        return int(self.steps_taken)
-
-    @property
-    def seed(self) -> int:
-        return int(self.stream[0])
-
-    @property
-    def sampling(self) -> str:
-        return SAMPLINGS[int(self.synchronous)]
-
-    @property
-    def schedule(self) -> Schedule:
-        return getattr(self.tuning, self.sampling)
-
-    @property
-    def steps_per_sweep(self) -> int:
-        """How many steps give each weight one visit, on average."""
-        return 1 if self.sampling == "sync" else self.layout.size
-
-    @property
-    def burn_in(self) -> int:
-        return (
-            BURN_IN_VISITS * self.steps_per_sweep
-            if not self.averaging or self.averaging.burn_in is None
-            else self.averaging.burn_in
-        )
-
-    @property
-    def lanes(self) -> int:
-        return self.runs * self.tables
-
-    @property
-    def device(self) -> torch.device:
-        return self.stream.device
-
-    def keys(self) -> torch.Tensor:
-        return run_keys(self.seed, int(self.stream[1]), self.runs).to(self.device)
-
-    def rule(self) -> Any:
-        """The rule, working in place on this module's buffers."""
-        return self.adapt(self.parts())
-
-    def parts(self) -> Any:
-        """The rule before `adapt`, which is enough for reading its state."""
-        if any(
-            old is not new for old, new in zip(self._bound_to, self._buffers.values(), strict=True)
-        ):  # moved by `.to()`
-            self._bind(self._parts)
-        return self._parts
-
-    def advanced_to(self, steps: int) -> None:
-        """Notes the steps that a loop has run. It must not have gone past `next_pause`."""
-        due = steps == self.next_pause()
-        self.steps_taken.fill_(steps)
-        if due:
-            self.pause()
 
     def adopt(self, space: Space, what: str = "the model") -> None:
         """Checks that the agent can learn on a space.
@@ -352,17 +215,15 @@ class Agent(torch.nn.Module):
         names = "gamma", "runs", "delta", "exploration", "averaging", *self.own_options
         return self.options | {name: getattr(self, name) for name in names} | {"gain": "auto", "step": self.tuning}
 
-    def per_lane(self, tensor: torch.Tensor) -> torch.Tensor:
-        """For `own_fields`: a copy of the tensor in each lane."""
-        return tensor.expand(self.lanes, *tensor.shape)
-
-    def zeros(self, *shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
-        """For `own_fields`: [lanes, *shape] zeros."""
-        return torch.zeros((), dtype=dtype).expand(self.lanes, *shape)
-
     def remade(self, **changes: Any) -> "Agent":
-        """A new, untrained agent with the same settings, but for the changes."""
-        same = self.settings() | dict(zip(("seed", "first_run"), self.stream.tolist(), strict=True))
+        """A new, untrained agent with the same settings, but for the changes.
+
+        The agent does not keep its model, so a gain that came from one survives only a change of runs or seed.
+        """
+        same = self.settings() | {"seed": self.seed, "first_run": int(self.stream[1])}
+        retuned = set(changes) - {"runs", "seed", "first_run"} and self.tuning.source != tuning.FROM_USER
+        if retuned or {"gain", "step"} & set(changes):
+            same["step"] = None
         return type(self)(self.space, **same | changes)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -384,7 +245,7 @@ class Agent(torch.nn.Module):
         options, self.space = self.options, Space(**space.description())
         self._require_answer(space)
         features = options["features"]
-        self.layout: Any = TableLayout(self.space) if features is None else FeatureLayout(self.space, features)
+        self.layout = TableLayout(self.space) if features is None else FeatureLayout(self.space, features)
         self.preconditioner = self.choose_preconditioner()
         mu = ("uniform" if features is None else "empirical") if options["mu"] is None else options["mu"]
         self.mu = assembly.reference_law(self.space, mu) if self.delta else None
@@ -406,44 +267,9 @@ class Agent(torch.nn.Module):
         )
         self._register(self.rule_type(*common, **self.own_fields(weights)))
 
-    def _register(self, rule: Rule) -> None:
-        size = sum(tensor.numel() * tensor.element_size() for _, tensor, _ in tensors(rule)) + 32 * self.runs
-        fitting = int(0.5 * self.runs * memory.available() / size)
-        remedy = (
-            f"lower runs to {fitting:,} or fewer"
-            if fitting
-            else "use a rule with a scalar gain, fewer features or a smaller model"
-        )
-        memory.require(size, f"{type(self).__name__} with runs={self.runs:,} and {self.layout.size:,} weights", remedy)
-        for name, tensor, saved in tensors(rule):
-            room = torch.from_numpy(memory.aligned_bytes(tensor.nbytes)).view(tensor.dtype)
-            self.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
-        self.register_buffer("steps_taken", torch.tensor(0))
-        self.register_buffer("synchronous", torch.tensor(False))
-        self.register_buffer("position", torch.full((self.runs,), -1))
-        self.register_buffer("allowed", torch.ones(self.space.shape, dtype=torch.bool))
-        self._bind(rule)
-
-    def _bind(self, rule: Rule) -> None:
-        self._parts, self._bound_to = rebind(rule, lambda name, _: getattr(self, name)), list(self._buffers.values())
-
     def _require_answer(self, space: Space) -> None:
         if self.gamma == 1 and not self.delta and isinstance(space, MDP) and not space.episodic:
             raise NoSolutionError(
                 f"at gamma = 1 a model that never ends has no finite Q for {type(self).__name__} to learn; "
                 "a relative rule (relq) learns its average reward"
             )
-
-    def _placed(self, part: Any) -> Any:
-        return rebind(part, lambda _, tensor: tensor.to(self.device))
-
-    def _deviation(self, rule: Any) -> torch.Tensor | None:
-        """The mean iterate less the last one, once averaging has begun."""
-        return -rule.average.lag / (self.steps - self.burn_in) if self.averaging and self.steps > self.burn_in else None
-
-    def _level(self) -> torch.Tensor:
-        rule = self.parts()
-        level, deviation = rule.baseline.level(torch.arange(self.lanes, device=self.device)), self._deviation(rule)
-        return self.reported(
-            level if deviation is None else level + (gradients(rule.baseline, deviation) * deviation).sum(1)
-        )

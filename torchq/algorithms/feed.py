@@ -95,27 +95,6 @@ class Feed:
         if due:
             self.rule, self.loops = self._rule(), {}
 
-    @staticmethod
-    def values_at(agent: "Agent", weights: torch.Tensor, observations: Any) -> torch.Tensor:
-        """[runs, S or batch, A], the values of the given weights."""
-        space, layout = agent.space, agent.layout
-        if space.bounds is None:
-            table = layout.values_of(weights, agent.parts().values)
-            table = table if agent.allowed.all() else table.masked_fill(~agent.allowed, -torch.inf)
-            return (
-                table
-                if observations is None
-                else table[:, torch.tensor(checks.indices("observations", observations, space.n_states)).ravel()]
-            )
-        points = None if observations is None else checks.reals("observations", observations)
-        if points is None or points.shape[1:] != space.bounds.shape[1:]:
-            raise InputError(
-                "the observations are continuous, so pass a batch of them, "
-                f"of shape {['batch', *space.bounds.shape[1:]]}"
-            )
-        features = layout.of_observations(torch.tensor(points, device=agent.device)).to(weights)
-        return torch.einsum("rk,bak->rba", weights[:, : layout.size], features)
-
     def _rule(self) -> Any:
         agent, rule = self.agent, self.agent.rule()
         weights, actions = rule.values.weights, agent.space.n_actions

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import torch
 from numpy.typing import NDArray
 
@@ -183,16 +184,21 @@ def _quantile(level: float) -> float:
 
 
 def _empirical_model(log: Log, visits: NDArray[np.int64]) -> MDP:
-    """One outcome for each (pair, next state, terminated) that occurs, with its frequency and mean reward."""
-    rows, size = log.usable, len(log.states)
-    key = (rows.pair * size + rows.next_state) * 2 + rows.terminated
-    distinct, key = (
-        (np.arange(key.max() + 1), key) if key.max() < MAX_DENSE_KEYS else np.unique(key, return_inverse=True)
-    )
-    counts, paid = np.bincount(key), np.bincount(key, rows.reward)
-    distinct, paid, counts = distinct[counts > 0], paid[counts > 0], counts[counts > 0]
-    pair, next_state = np.divmod(distinct // 2, size)
-    columns = Columns(
-        *np.divmod(pair, len(log.actions)), next_state, paid / counts, distinct % 2 == 1, log.states, log.actions
-    )
+    """One outcome for each pair and landing that occurs, with its frequency and mean reward."""
+    rows, end = log.usable, len(log.states)
+    places, shape = (rows.pair, np.where(rows.terminated, end, rows.next_state)), (visits.size, end + 1)
+    if shape[0] * shape[1] <= MAX_DENSE_KEYS:
+        key = places[0] * shape[1] + places[1]
+        counts, paid = np.bincount(key), np.bincount(key, rows.reward)
+        (pair, landing), paid, counts = (
+            np.divmod(np.flatnonzero(counts), shape[1]),
+            paid[counts > 0],
+            counts[counts > 0],
+        )
+    else:  # a complex entry adds up the count and the reward at once
+        sums = scipy.sparse.csr_array((1 + 1j * rows.reward, places), shape).tocoo()
+        (pair, landing), paid, counts = sums.coords, sums.data.imag, sums.data.real
+    state, action = np.divmod(pair.astype(np.int64), len(log.actions))
+    ended = landing == end
+    columns = Columns(state, action, np.where(ended, state, landing), paid / counts, ended, log.states, log.actions)
     return MDP(columns, counts / visits.ravel()[pair], minimize=log.minimize)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from torchq.engine.alias import Alias
-from torchq.kernel.bits import ESCAPE, RESTART, branch, uniform
+from torchq.kernel.bits import RESTART, below, branch, stirred
 from torchq.kernel.compiler import shared
 from torchq.kernel.parts import Part
 from torchq.kernel.primitives import Array, Num, happens, index, integer, keep, length, only, recall
@@ -64,13 +64,13 @@ class Episodic(Continuing):
 class Restarting(Episodic):
     """Also goes back to the start, with no learning, from states that would trap the trajectory."""
 
-    chance: Array
+    chance: Array  # by state, out of 2^32
 
     end_if_terminated = Episodic.follow
 
     def follow(self, rule: Any, now: Moment, landing: Num, position: Array) -> None:
         self.end_if_terminated(rule, now, landing, position)
-        leaves = uniform(branch(now.bits, ESCAPE)) < self.chance[index(landing)]
+        leaves = below(stirred(now.bits), self.chance[index(landing)])
         if happens(leaves):
             last = among(now, leaves)
             rule.interrupt(last)

@@ -26,7 +26,7 @@ def walk(mdp: MDP, policy: NDArray[np.floating] | None, position: torch.Tensor) 
     episodes = Episodic(starts(mdp), mdp.n_states) if mdp.episodic else Continuing()
     restart = chains.tour(mdp, mdp.admissible * 1.0 if policy is None else policy).restart
     if restart[:-1].any():
-        episodes = Restarting(starts(mdp), mdp.n_states, torch.from_numpy(restart))
+        episodes = Restarting(starts(mdp), mdp.n_states, torch.from_numpy((restart * (2**32 - 1)).astype(np.int64)))
     tables = mdp.remembered(
         "outcomes", b"chosen" if policy is None else policy.tobytes(), lambda: _walk_tables(mdp, policy)
     )

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
+from torchq.files.numerals import decimal_mark, number_sql
 from torchq.files.writing import from_text
 
 TITLE_ROWS = 50  # how far down the header may be
@@ -185,16 +186,8 @@ class Table:
 
         columns = [read(f"TRY_CAST({name} AS DOUBLE)", name) for name in names]
         if self.delimiter == ";" or self.decimal or any(np.isnan(column).any() for column in columns):
-            point, group = (".", ",") if (self.decimal or self._decimal_mark(names)) == "." else (",", ".")
-            grouped = rf"'^\s*[-+−]?[1-9]\d{{0,2}}([{group} \xA0\x{{202F}}]\d{{3}})+([{point}]\d*)?\s*$'"
-            for k, name in enumerate(names):
-                ungrouped = rf"regexp_replace({name}, '[{group} \xA0\x{{202F}}]', '', 'g')"
-                digits = f"if(regexp_matches({name}, {grouped}), {ungrouped}, replace({name}, '{group}', '?'))"
-                columns[k] = read(
-                    f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), "
-                    f"'% ') AS DOUBLE) / if(contains({name}, '%'), 100, 1)",
-                    name,
-                )
+            mark = self.decimal or decimal_mark(self.database, names, self.delimiter, self.path)
+            columns = [read(number_sql(name, mark), name) for name in names]
         for name, column in zip(names, columns, strict=True):
             if (bad := ~np.isfinite(column)).any():
                 self.refuse(int(bad.argmax()), name, "is not a finite number")
@@ -272,32 +265,6 @@ class Table:
                     f"{self.path}, row {self._row_number(record)} has more cells than the header; "
                     f"look for a stray {self.delimiter!r}, such as a decimal comma"
                 )
-
-    def _decimal_mark(self, names: Sequence[str]) -> str:
-        """The mark that the numbers show. 1,000 alone could be one or a thousand."""
-        cells = " UNION ALL ".join(f"SELECT trim({name}) AS cell FROM data" for name in names)
-        evidence = {}
-        for mark, other in ".,", ",.":
-            decimal = rf"regexp_full_match(cell, '[-+−]?[\d{other} ]*[{mark}]\d+([eE][-+]?\d+)? ?%?')"
-            unclear = rf"regexp_full_match(cell, '[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}')"
-            query = (
-                f"SELECT min(cell) FILTER (NOT {unclear}), "
-                f"min(cell) FILTER ({unclear}) FROM ({cells}) WHERE contains(cell, '{mark}') AND {decimal}"
-            )
-            evidence[mark] = self.database.execute(query).fetchall()[0]
-        (point, point_or_group), (comma, comma_or_group) = evidence.values()
-        if point and comma:
-            raise InputError(
-                f"{self.path} mixes decimal marks, as in {point} and {comma}; use one, "
-                "or give decimal='.' or decimal=',' to see which rows differ"
-            )
-        usual, doubtful = (",", point_or_group) if self.delimiter == ";" else (".", comma_or_group)
-        if doubtful and not (point or comma):
-            raise InputError(
-                f"{self.path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; "
-                "give decimal='.' or decimal=','"
-            )
-        return "." if point else "," if comma else usual
 
     def _distinct(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """A column's different cells in order of appearance, and each row's index among them."""

@@ -11,7 +11,7 @@ from torchq.kernel.primitives import Num, integer, real
 
 GOLDEN = 0x9E3779B97F4A7C15
 # Streams that `branch` splits from a step's bits. States and pairs use the numbers from 0 up.
-ACTION, RESTART, ESCAPE, NEXT_ACTION, INITIAL = -1, -2, -3, -4, -5
+ACTION, RESTART, INITIAL, NEXT_ACTION = -1, -2, -3, -4
 
 
 def word(value: Num) -> Num:
@@ -46,6 +46,12 @@ def mix(bits: Num) -> Num:
 def branch(bits: Num, stream: Num) -> Num:
     """Fresh bits, independent for each stream number."""
     return mix(word(bits + word(word(stream) * word(GOLDEN))))
+
+
+@shared
+def stirred(bits: Num) -> Num:
+    """32 bits for one more comparison, at the cost of a product. Each depends on nearly all of the word."""
+    return shift(word(bits * word(GOLDEN)), 32)
 
 
 @shared

@@ -33,7 +33,7 @@ def save(agent: Agent, path: str | os.PathLike[str], attachment: Any = None) -> 
     """Writes the agent's settings and whole state, atomically. `attachment` is any JSON value to keep with them."""
     tensors = {f"state.{name}": tensor.cpu().contiguous() for name, tensor in agent.state_dict().items()}
     settings = agent.settings()
-    if callable(settings["features"]) and not isinstance(settings["features"], Basis):  # code is never stored
+    if not isinstance(settings["features"], Basis | None):  # their values, since code is never stored
         settings["features"] = agent.layout.sample if agent.space.finite else "callable"
     described = _encode(
         {"algorithm": _name(type(agent)), "space": agent.space.description(), "settings": settings}, tensors

@@ -1,0 +1,44 @@
+"""Numbers as spreadsheets write them, read in SQL."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torchq.errors import InputError
+
+
+def number_sql(column: str, point: str) -> str:
+    """A text column as numbers, with this decimal mark, grouped thousands or a percent sign; NULL for anything else."""
+    group = "," if point == "." else "."
+    separator = rf"[{group} \xA0\x{{202F}}]"
+    grouped = rf"regexp_matches({column}, '^\s*[-+−]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{point}]\d*)?\s*$')"
+    digits = f"if({grouped}, regexp_replace({column}, '{separator}', '', 'g'), replace({column}, '{group}', '?'))"
+    number = f"TRY_CAST(rtrim(translate({digits}, '{point}−', '.-'), '% ') AS DOUBLE)"
+    return f"{number} / if(contains({column}, '%'), 100, 1)"
+
+
+def decimal_mark(database: Any, names: Sequence[str], delimiter: str, path: Path) -> str:
+    """The mark that the numbers in the view `data` show. 1,000 alone could be one or a thousand."""
+    cells = " UNION ALL ".join(f"SELECT trim({name}) AS cell FROM data" for name in names)
+    evidence = {}
+    for mark, other in ".,", ",.":
+        decimal = rf"regexp_full_match(cell, '[-+−]?[\d{other} ]*[{mark}]\d+([eE][-+]?\d+)? ?%?')"
+        unclear = rf"regexp_full_match(cell, '[-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}}')"
+        query = (
+            f"SELECT min(cell) FILTER (NOT {unclear}), "
+            f"min(cell) FILTER ({unclear}) FROM ({cells}) WHERE contains(cell, '{mark}') AND {decimal}"
+        )
+        evidence[mark] = database.execute(query).fetchall()[0]
+    (point, point_or_group), (comma, comma_or_group) = evidence.values()
+    if point and comma:
+        raise InputError(
+            f"{path} mixes decimal marks, as in {point} and {comma}; use one, "
+            "or give decimal='.' or decimal=',' to see which rows differ"
+        )
+    usual, doubtful = (",", point_or_group) if delimiter == ";" else (".", comma_or_group)
+    if doubtful and not (point or comma):
+        raise InputError(
+            f"{path} has the number {doubtful}, whose mark may be a decimal one or may group thousands; "
+            "give decimal='.' or decimal=','"
+        )
+    return "." if point else "," if comma else usual
