@@ -220,7 +220,7 @@ class Agent(Readout):
 
         The agent does not keep its model, so a gain that came from one survives only a change of runs or seed.
         """
-        same = self.settings() | {"seed": self.seed, "first_run": int(self.stream[1])}
+        same: dict[str, Any] = self.settings() | {"seed": self.seed, "first_run": int(self.stream[1])}
         retuned = set(changes) - {"runs", "seed", "first_run"} and self.tuning.source != tuning.FROM_USER
         if retuned or {"gain", "step"} & set(changes):
             same["step"] = None

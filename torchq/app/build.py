@@ -25,7 +25,7 @@ SMALL_BASIS = 200  # features, for continuous observations by default
 
 def problem(options: Options) -> Problem:
     columns = {name: theirs and str(theirs) for name, theirs in options["columns"].items() if theirs != "auto"}
-    table = {"columns": columns} | {key: options[key] for key in ("decimal", "encoding", "exact_labels")}
+    table: Any = {"columns": columns} | {key: options[key] for key in ("decimal", "encoding", "exact_labels")}
     if options["log"]:
         return Log.load(options["log"], **table)
 

@@ -19,8 +19,6 @@ from torchq.kernel.primitives import index, integer, unrolled
 from torchq.kernel.simd import LANES, assume_width
 
 BLOCK = 48  # runs that advance together, so that their latencies overlap
-BLOCK_BYTES = 2**22  # or fewer, if their tables would not stay in the cache
-MATRIX_BLOCK_BYTES = 2**14  # a step reads a whole matrix, so those must fit in the first-level cache
 STRIP = 256  # pairs whose random bits are drawn together
 SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 
@@ -77,9 +75,7 @@ class FusedCpu:
         sweeping, arrays = isinstance(sampler, Sweep), [tensor for _, tensor, _ in tensors(rule)]
         self.size = runs * cost * (len(sampler.pairs) if sweeping else 1)
         run_bytes = sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs
-        block = int(
-            np.clip((MATRIX_BLOCK_BYTES if cost > 20 else BLOCK_BYTES) // run_bytes, 1 if cost > 20 else 4, BLOCK)
-        )
+        block = _block(run_bytes, reads_matrix=cost > 20)
         dense = cost > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
         # Threads that write to neighbouring runs would fight over cache lines.
         threads = max(1, min(torch.get_num_threads(), runs if sweeping or cost > 20 else runs // 8))
@@ -106,6 +102,13 @@ class FusedCpu:
         else:
             for call in calls:
                 call()
+
+
+def _block(run_bytes: int, reads_matrix: bool) -> int:
+    """Fewer runs advance together as their tables outgrow the caches. The steps were found by measurement."""
+    if reads_matrix:  # whole, at every step
+        return int(np.clip(2**14 // run_bytes, 1, BLOCK))
+    return BLOCK if run_bytes <= 2**12 else int(np.clip(2**22 // run_bytes, 4, 16))
 
 
 def in_parallel(calls: Sequence[Callable[[], Any]]) -> None:
