@@ -1,6 +1,7 @@
 """Summaries as text for the terminal and the report."""
 
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from torchq.algorithms import steps
@@ -28,7 +29,7 @@ def schedule(step: steps.Schedule) -> str:
 
 
 def title(summary: Summary) -> str:
-    return f"{summary['algorithm']} on {summary['model']['name']}, gamma = {summary['gamma']:.15g}"
+    return f"{summary['algorithm']} on {Path(summary['model']['name']).name}, gamma = {summary['gamma']:.15g}"
 
 
 def training(summary: Summary) -> str:

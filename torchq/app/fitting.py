@@ -28,6 +28,10 @@ def run(options: Options, folder: Folder, replay: bool) -> None:
         else None
     )
     fit = Fit(log, options["gamma"], agent)
+    unused = {"mdp", "runs", "sampling", "exploration"} | (
+        set() if replay else {"algo", "step", "features", "steps", "seed"}
+    )
+    options = {key: value for key, value in options.items() if key not in unused}
     folder.claim(options)
     policy: dict[str, Any] = {
         "state": list(fit.states),
