@@ -27,9 +27,10 @@ algo:  # what every algorithm takes
 
 log: null  # a file of transitions, in place of mdp
 columns:  # the file's own names, where they differ; null ignores an optional column
-  {state: auto, action: auto, next_state: auto, probability: auto, reward: auto, cost: auto, terminated: auto, start: auto}
+  {state: auto, action: auto, next_state: auto, probability: auto, reward: auto, cost: auto, terminated: auto, start: auto,
+   count: auto, duration: auto}
 decimal: null  # . or , where a file leaves it unclear
-encoding: utf-8
+encoding: utf-8  # cp1252 for Excel's plain CSV
 exact_labels: false  # true lets labels differ only in letter case
 confidence: 0.95
 

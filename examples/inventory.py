@@ -15,5 +15,5 @@ print(f"Least average cost: {exact.average:.3f} a day")
 agent = tq.RelativeQ(mdp, gamma=1, runs=100)
 history = tq.train(agent, mdp, steps=1_000_000)
 print(f"Learned average cost: {agent.average_reward().mean():.3f}; {history['optimal'][-1]:.0%} of runs are optimal")
-for stock, action in zip(mdp.states, agent.policy()[0], strict=True):
-    print(f"With {stock} in stock: {mdp.actions[action]}")
+for stock, action in zip(mdp.states, mdp.action_labels(agent.policy()[0]), strict=True):
+    print(f"With {stock} in stock: {action}")

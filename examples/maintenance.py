@@ -12,5 +12,5 @@ fit = tq.fit(tq.Log.load(Path(__file__).with_name("maintenance.csv"), columns=na
 
 low, high = fit.average_interval(0.95)
 print(f"Average cost under the best policy: {fit.average:.1f} a week (95% interval {low:.1f} to {high:.1f})")
-for condition, action, undecided in zip(fit.states, fit.policy, fit.undecided(0.95), strict=True):
-    print(f"{condition}: {fit.actions[action]}{' (the log cannot tell yet)' if undecided else ''}")
+for (condition, action), undecided in zip(fit.recommendations.items(), fit.undecided(0.95), strict=True):
+    print(f"{condition}: {action}{' (the log cannot tell yet)' if undecided else ''}")

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from torchq.errors import StorageError
 from torchq.training import checkpoint
 
 from support import close, same_state, small_model
-from support.commands import run
+from support.commands import call, run, summary
 
 DATA = Path(__file__).parent / "data"
 SIX = tq.problems.six_state()
@@ -85,6 +86,18 @@ def test_merged_shards_equal_one_process(kind):
     )
 
 
+def test_a_checkpoint_has_the_mode_of_any_other_file(tmp_path):
+    tq.save(tq.RelativeQ(SIX, 0.9), tmp_path / "agent")
+    (tmp_path / "other").touch()
+    assert (tmp_path / "agent").stat().st_mode == (tmp_path / "other").stat().st_mode
+
+
+def test_labels_that_outgrow_the_header_are_saved(tmp_path):
+    states = [f"{k:080}" for k in range(1_500_000)]
+    tq.save(tq.QLearning(tq.Space(len(states), 1, states=states), 0.9), tmp_path / "agent")
+    assert tq.load(tmp_path / "agent").space.states == states
+
+
 def edited(path, change):
     with safetensors.safe_open(path, "pt") as file:
         metadata, tensors = file.metadata(), {name: file.get_tensor(name) for name in list(file.keys())}
@@ -97,7 +110,7 @@ def edited(path, change):
     [
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cut off"),
         (lambda path: path.write_bytes(pickle.dumps({})), "cut off"),
-        (lambda path: edited(path, lambda metadata, _: metadata.update(version="2")), "version 2"),
+        (lambda path: edited(path, lambda metadata, _: metadata.update(version="99")), "version 99"),
         (lambda path: edited(path, lambda _, tensors: tensors.pop("state.gain_visits")), "damaged"),
         (lambda path: edited(path, lambda _, tensors: tensors["state.gain_visits"].fill_(-1)), "gain_visits"),
         (
@@ -116,6 +129,45 @@ def test_a_damaged_file_gets_a_clear_error(damage, message, tmp_path):
     damage(tmp_path / "agent")
     with pytest.raises(ValueError, match=message):
         tq.load(tmp_path / "agent")
+
+
+def with_settings_changed(path, change):
+    def rewrite(metadata, _):
+        attachment = json.loads(metadata["attachment"])
+        change(attachment["options"])
+        metadata["attachment"] = json.dumps(attachment)
+
+    edited(path / "checkpoint.safetensors", rewrite)
+
+
+def test_a_run_from_before_a_setting_existed_resumes(tmp_path):
+    tq.problems.queue(3).save(tmp_path / "model.csv")
+    run(tmp_path / "old", f"mdp=file mdp.path={tmp_path / 'model.csv'} steps=10 runs=1")
+
+    def forget(options):
+        del options["exact_labels"], options["confidence"], options["wandb"]["entity"], options["mdp"]["layout"]
+
+    with_settings_changed(tmp_path / "old", forget)
+    assert run(tmp_path / "new", f"resume={tmp_path / 'old'} steps=20")["confidence"] == 0.95
+
+
+def test_todays_call_decides_what_is_sent(tmp_path, monkeypatch):
+    run(tmp_path / "old", "steps=10 runs=1")
+    with_settings_changed(tmp_path / "old", lambda options: options["wandb"].update(mode="offline", entity="another"))
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert call(f"resume={tmp_path / 'old'}", "steps=20", f"hydra.run.dir={tmp_path / 'new'}") is None
+    sent = summary(tmp_path / "new")["settings"]["wandb"]
+    assert (sent["mode"], sent["entity"], (tmp_path / "new" / "wandb").exists()) == ("disabled", None, False)
+
+
+def test_a_checkpoint_never_causes_an_import(tmp_path, monkeypatch):
+    (tmp_path / "own_lake.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    run(tmp_path / "old", "mdp=gym mdp.id=FrozenLake-v1 steps=10 runs=1")
+    with_settings_changed(tmp_path / "old", lambda options: options["mdp"].update(id="own_lake:FrozenLake-v1"))
+    said = call(f"resume={tmp_path / 'old'}", f"hydra.run.dir={tmp_path / 'new'}")
+    assert "add mdp=gym mdp.id=own_lake:FrozenLake-v1" in said and "own_lake" not in sys.modules
+    assert run(tmp_path / "new", f"resume={tmp_path / 'old'} steps=20 {said.partition(' add ')[2]}")["steps"] == 20
 
 
 def test_a_write_that_fails_halfway_keeps_the_last_checkpoint(tmp_path):

@@ -1,6 +1,7 @@
 """Single jobs, through Hydra."""
 
 import csv
+import re
 import subprocess
 import sys
 
@@ -65,6 +66,16 @@ def test_the_main_job(tmp_path):
         ("steps=1.5", "steps must be"),
         ("steps=0", "steps must be"),
         ("algo=relqq", "algo must be one of double, "),
+        ("algo=nope", "got 'nope'"),
+        ("algo=null", "algo must be one of"),
+        ("~gamma", "gamma cannot be removed"),
+        ("~mdp", "mdp cannot be removed"),
+        ("mdp=gridworld ~mdp.name", "mdp.name must be one of"),
+        ("wandb=off", "wandb is a group of settings"),
+        ("mdp=gridworld mdp.layout=5", "layout must be rows of cells"),
+        (f"mdp=file mdp.path={ROOT}/examples/inventory.csv mdp.layout=5", "layout must be one of sas, ass"),
+        ("record=[10,20]", "no setting record"),
+        ("--config-name=nowhere", "nowhere.yaml is not found"),
         ("gama=0.9", "did you mean gamma"),
         ("+gama=0.9", "did you mean gamma"),
         ("+algo.lam=0.5", "no setting algo.lam"),
@@ -84,6 +95,12 @@ def test_the_main_job(tmp_path):
 def test_bad_input_gets_one_line_and_leaves_nothing(line, message, tmp_path):
     said = call(*line.split(), f"hydra.run.dir={tmp_path / 'run'}")
     assert said.startswith("error: ") and message in said and "\n" not in said and not list(tmp_path.iterdir())
+
+
+def test_numba_switched_off_gets_one_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    done = spawn(tmp_path, SMALL)
+    assert done.stderr.count("\n") == 1 and "NUMBA_DISABLE_JIT" in done.stderr
 
 
 def test_an_error_exits_non_zero_with_no_traceback(tmp_path):
@@ -219,6 +236,18 @@ def test_every_study_writes_its_figure_and_numbers(study, tmp_path):
     assert (tmp_path / f"{study}.png").read_bytes()[:4] == b"\x89PNG" and (tmp_path / f"{study}.pdf").read_bytes()[
         :4
     ] == b"%PDF"
+
+
+def test_a_race_with_no_least_error_shows_the_errors(tmp_path):
+    rows = run(tmp_path, "experiment=compare experiment.algos=[q,relq] mdp=gridworld runs=2 steps=1000")["results"]
+    assert [row["measure"] for row in rows] == ["mse", "mse", "span", "span"]
+
+
+@pytest.mark.parametrize("key", ["mdp=file mdp.path", "log"])
+def test_ignored_columns_are_listed(key, tmp_path, capsys):
+    (tmp_path / "table.csv").write_text("state,action,next_state,probability,reward,shift\na,x,a,1,1,night\n")
+    run(tmp_path / "out", f"{key}={tmp_path / 'table.csv'} steps=1 runs=1")
+    assert re.search("ignored: .*shift", capsys.readouterr().out)
 
 
 def test_the_slope_of_double_q_learning(tmp_path):

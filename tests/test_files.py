@@ -1,5 +1,9 @@
 """Model and log files, as people save them."""
 
+import gzip
+import re
+
+import duckdb
 import numpy as np
 import pytest
 from hypothesis import given
@@ -32,6 +36,9 @@ SAVED = {
     "spaces": CLEAN.replace(",", ", "),
     "quotes": "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in CLEAN.splitlines()),
     "spreadsheet numbers": CLEAN.replace("1200.5", '"1,200.50"').replace("0.25", "25%").replace("-0.5", "−0.5"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "dollars": CLEAN.replace("1.5", "$1.50").replace("-0.5", "-$0.50").replace("1200.5", '"$1,200.50"'),
+    "euros": SEMICOLONS.replace("1,5", "1,50 €").replace("-0,5", "-0,50\xa0€").replace("1200,5", "1.200,50 €"),
     "extra column": "".join(
         f"{note},{line}\n" for note, line in zip(["note", "a", '"b\nc"', "", "#"], CLEAN.splitlines(), strict=True)
     ),
@@ -71,10 +78,14 @@ def test_saved_forms_read_alike(name, tmp_path):
         ("state;action;next_state;probability;reward\na;b;a;1;1.250\n", "1.250, whose mark may be"),
         (CLEAN.encode("latin-1"), "not UTF-8"),
         (CLEAN.replace("neuf,run,neuf", "neuf,Run,neuf"), "row 3, column action: 'Run' is nearly the same as 'run'"),
-        (CLEAN.replace("\n", "\r\n", 2), "mixed line endings"),
+        (CLEAN + '"neuf,run,neuf,1,1,false\nneuf,fix,neuf,1,1,false\n', "unclosed quote"),
+        (CLEAN + "usé,fix,neuf,0,3,false\n" * 30_000 + "usé,fix,neuf,0,3,5,false\n", "30006"),
+        (CLEAN.replace("1.5", "$1.5").replace(",3,", ",3 €,"), r"column cost mixes \$ and €"),
+        (CLEAN.replace("1.5", "1$5"), "row 2, column cost"),
         (HEADER + "\n", "no rows"),
         ("", "model.csv"),
     ],
+    ids=lambda value: str(value)[-40:],
 )
 def test_faults_are_named(text, message, tmp_path):
     with pytest.raises(ValueError, match=message):
@@ -94,6 +105,74 @@ def test_options_settle_what_a_file_leaves_open(tmp_path):
     for decimal, reward in (".", 1.25), (",", 1250):
         mdp = load(tmp_path, text, columns=columns, decimal=decimal, encoding="latin-1")
         assert (mdp.outcomes.reward.tolist(), mdp.episodic, mdp.states) == ([reward], False, ["é"])
+
+
+SHOP = "state,action,reward,next_state,{}\ncart,go,0,till,0\ntill,go,4,cart,1\n"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["dones", "terminals", "terminations", "absorbing", "is_last", "episodeEnd", "Game Over", "not_done", "masks"],
+)
+def test_a_column_that_may_end_episodes_is_not_ignored(name, tmp_path):
+    with pytest.raises(ValueError, match=f"a column {name} but none named terminated"):
+        load(tmp_path, SHOP.format(name), tq.Log)
+    close(tq.fit(load(tmp_path, SHOP.format(name), tq.Log, columns={"terminated": name}), 0.5).v, [2, 4])
+    close(tq.fit(load(tmp_path, SHOP.format(name), tq.Log, columns={"terminated": None}), 0.5).v, [8 / 3, 16 / 3])
+
+
+@pytest.mark.parametrize("text", [SHOP.format("abandoned"), SHOP.format("end_date").replace(",1\n", ",2024\n")])
+def test_other_columns_are_ignored_and_listed(text, tmp_path):
+    log, name = load(tmp_path, text, tq.Log), text.split("\n")[0].split(",")[-1]
+    assert log.ignored_columns == [name] and name in repr(log) and name in tq.fit(log, 0.5).notes[-1]
+
+
+COUNTED = "state,action,reward,next_state,{}\ns,a,0,s,3\ns,a,4,s,1\n"
+
+
+def test_a_count_column_weighs_the_rows(tmp_path):
+    close(tq.fit(load(tmp_path, COUNTED.format("Count"), tq.Log), 0).v, 1)
+    with pytest.raises(ValueError, match="a column Freq but none named count"):
+        load(tmp_path, COUNTED.format("Freq"), tq.Log)
+    with pytest.raises(ValueError, match=r"row 2, column count: '2\.5' is not a whole number"):
+        load(tmp_path, COUNTED.format("count").replace(",3", ",2.5"), tq.Log)
+
+
+@pytest.mark.parametrize("kind", [tq.MDP, tq.Log])
+@pytest.mark.parametrize("name", ["duration", "Duration (h)", "sojourn_time"])
+def test_steps_that_differ_in_duration_are_refused(name, kind, tmp_path):
+    text = f"state,action,next_state,probability,reward,{name}\ns,short,s,1,100,1\ns,long,s,1,300,10\n"
+    with pytest.raises(ValueError, match=re.escape(f"has a column {name}, but torchq takes every step")):
+        load(tmp_path, text, kind)
+    assert name in load(tmp_path, text, kind, columns={"duration": None}).ignored_columns
+    assert name in load(tmp_path, text.replace(",10\n", ",1\n"), kind).ignored_columns
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings(encoding, tmp_path):
+    text = CLEAN.replace("neuf", "cœur").replace("1200.5", "1200.5 €")
+    mdp = load(tmp_path, text.encode(encoding), encoding=encoding)
+    assert (mdp.states, mdp.outcomes.reward.min()) == (["cœur", "usé"], -1200.5)
+
+
+def test_a_no_break_space_is_a_space(tmp_path):
+    assert load(tmp_path, CLEAN.replace("neuf", "à neuf").replace("fix,à ", "fix,à\xa0")).states == ["à neuf", "usé"]
+
+
+def test_commas_in_labels_do_not_hide_the_separator(tmp_path):
+    text = "Stock, by site\n" + SEMICOLONS.replace("neuf", "(1, 0, 0, 0, 0)").replace("usé", "(0, 1, 0, 0, 0)")
+    assert load(tmp_path, text).states == ["(1, 0, 0, 0, 0)", "(0, 1, 0, 0, 0)"]
+
+
+def test_a_parquet_column_named_rowid(tmp_path):
+    rows = "SELECT 'x' AS rowid, 'a' AS state, 'go' AS action, 2.5 AS reward, 'a' AS next_state"
+    duckdb.sql(rows).write_parquet(str(tmp_path / "log.parquet"))
+    close(tq.fit(tq.Log.load(tmp_path / "log.parquet"), 0.5).v, 5)
+
+
+def test_a_compressed_table(tmp_path):
+    (tmp_path / "model.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert tq.MDP.load(tmp_path / "model.csv.gz").states == ["neuf", "usé"]
 
 
 def test_labels_stay_as_typed(tmp_path):

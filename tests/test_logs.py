@@ -8,7 +8,7 @@ import torch
 
 import torchq as tq
 
-from support import SIGMAS, close, simulate, small_model
+from support import SIGMAS, close, same_state, simulate, small_model
 
 SIX = tq.problems.six_state()
 
@@ -97,6 +97,67 @@ def test_a_row_that_terminates_needs_no_next_state(tmp_path):
     logs = tq.Log(["a", "b"], ["x", "x"], [1, 2], ["b", None], [0, 1]), tq.Log([0, 1], [0, 0], [1, 2], [1, -1], [0, 1])
     for log in *logs, tq.Log.load(tmp_path / "log.csv", states=["a", "b"]):
         close(tq.fit(log, 1).v, [3, 2])
+
+
+def test_a_log_owns_its_columns():
+    state, reward, next_state = np.array([0, 1]), np.array([1.0, 3.0]), np.array([1, 0])
+    log = tq.Log(state, 0 * state, reward, next_state)
+    state[:], reward[:], next_state[:] = 10**9, 0, 10**9
+    agent = tq.QLearning(log, 0, step=1.0)
+    tq.train(agent, log)
+    close([tq.fit(log, 0).v, agent.estimate().flatten()], [1, 3])
+    with pytest.raises(ValueError, match="read-only"):
+        log.columns.state[0] = 10**9
+
+
+@pytest.mark.parametrize("backend", ["fused", "torch"])
+def test_a_replay_goes_on_where_it_stopped(backend, tmp_path):
+    log = simulate(SIX, 30, 0)
+    whole, split = tq.QLearning(log, 0.5), tq.QLearning(log, 0.5)
+    for steps in None, 15:
+        tq.train(whole, log, steps, backend=backend)
+    for steps in 1, 1, 20, 23:
+        tq.train(split, log, steps, backend=backend)
+        tq.save(split, tmp_path / "agent")
+        split = tq.load(tmp_path / "agent")
+    assert same_state(whole, split)
+    tq.train(split, log)
+    assert split.steps == 60
+
+
+def test_another_log_is_replayed_from_its_first_row():
+    agent = tq.QLearning(tq.Space(1, 1), 0, step=1.0)
+    for rewards in [1, 2], [3, 4]:
+        tq.train(agent, tq.Log([0, 0], [0, 0], rewards, [0, 0]), 1)
+    close(agent.estimate(), 3)
+
+
+def test_counts_weigh_rows_as_repeating_them_would():
+    rows = simulate(SIX, 2000, 0).columns
+    distinct, counts = np.unique(
+        np.column_stack([rows.state, rows.action, rows.reward, rows.next_state]), axis=0, return_counts=True
+    )
+    counted = tq.fit(tq.Log(*np.vstack([distinct, [5, 0, 1e6, 0]]).T, count=[*counts, 0]), 0.9)
+    repeated = tq.fit(tq.Log(rows.state, rows.action, rows.reward, rows.next_state), 0.9)
+    close(
+        [counted.q, *counted.q_interval(), counted.visits],
+        np.array([repeated.q, *repeated.q_interval(), repeated.visits]),
+    )
+
+
+def test_a_huge_count_takes_no_memory():
+    close(tq.fit(tq.Log([0, 0], [0, 0], [0, 4], [0, 0], count=[3e11, 1e11]), 0).v, 1)
+
+
+def test_a_replay_spreads_the_copies_of_a_counted_row():
+    log = tq.Log([0, 0], [0, 0], [0, 4], [0, 0], count=[3000, 1000])
+    close(tq.fit(log, 0, "q", step=0.01).v, 1, 0.02)
+
+
+@pytest.mark.filterwarnings("ignore:The log never shows")
+def test_a_state_with_no_action_is_recommended_none():
+    fit = tq.fit(tq.Log(["a", "a"], ["stay", "go"], [1, 0], ["a", "b"]), 0.5)
+    assert fit.recommendations == {"a": "stay", "b": None}
 
 
 def test_td_cannot_evaluate_another_policy_from_a_log():

@@ -60,7 +60,7 @@ def test_labels():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"state": [0, -1]}, r"state\[1\] must be an index"),
+        ({"state": [0, -1.5]}, r"state\[1\] is -1.5"),
         ({"next_state": [1, 0.5]}, r"next_state\[1\]"),
         ({"next_state": [1, 2]}, "leads to state 2, which has no admissible action"),
         ({"next_state": [1, 10**9], "action": [0, 10**6]}, "past the limit"),

@@ -1,16 +1,21 @@
 """The package as a stranger gets it: its wheel, its examples, its docs and its layers."""
 
 import ast
+import collections
 import doctest
 import importlib
 import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 import torchq as tq
 
@@ -24,6 +29,7 @@ LAYERS = [
     "files",
     "kernel",
     "mdp",
+    "solvers",
     "problems",
     "values",
     "engine",
@@ -55,6 +61,51 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     assert (tmp_path / "site" / "torchq" / "py.typed").exists() and list(
         (tmp_path / "site").glob("torchq/engine/__pycache__/*.nbi")
     )
+
+
+def test_every_public_name_works_first_in_a_new_process():
+    code = """
+import os, numba, scipy.optimize, scipy.integrate, scipy.sparse.csgraph, torch, torchq as tq
+for name in tq.__all__:
+    if not os.fork():
+        os._exit(not hasattr(tq, name))
+    if os.wait()[1]:
+        print(name)
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout == ""
+
+
+def test_an_edit_to_a_rule_anywhere_in_the_package_is_compiled(tmp_path):
+    shutil.copytree(ROOT / "torchq", tmp_path / "torchq", ignore=shutil.ignore_patterns("__pycache__"))
+    rule = """
+import torchq as tq
+class EditedRule(tq.Rule):
+    def lookahead(self, now, next_state):
+        return {}
+class Edited(tq.Agent):
+    rule_type = EditedRule
+log = tq.Log([0], [0], [1], [0])
+agent = Edited(log, 0.5, step=1.0)
+tq.train(agent, log)
+print(agent.estimate().item())
+"""
+    for value in 1.0, 25.0:
+        (tmp_path / "torchq" / "problems" / "edited.py").write_text(rule.format(value))
+        command = [sys.executable, "-c", "import torchq.problems.edited"]
+        assert (
+            subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout == f"{1 + value}\n"
+        )
+
+
+def test_dependencies_exclude_the_versions_that_are_known_to_fail():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for extra in "cuda12", "cuda13":
+        needs = map(Requirement, project["dependencies"] + project["optional-dependencies"][extra])
+        allowed = collections.defaultdict(SpecifierSet)
+        for need in needs:
+            allowed[need.name] &= need.specifier
+        for name, version in ("gymnasium", "1.3"), ("safetensors", "0.5.3"), ("numpy", "2.5"):
+            assert version not in allowed[name]
 
 
 def test_inventory_example():

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 import yaml
 
 import torchq as tq
+from torchq import memory
 from torchq.errors import StorageError
 
 from support import same_state
@@ -85,6 +87,67 @@ def test_a_run_killed_at_random_moments_resumes_to_the_unbroken_result(tmp_path)
     whole = tq.RelativeDoubleQ(mdp, 0.99, runs=50)
     tq.train(whole, mdp, steps)
     assert steps > 1000 and same_state(whole, tq.load(tmp_path))
+
+
+def test_a_second_resume_into_a_folder_is_refused(tmp_path):
+    run(tmp_path, f"{JOB} steps=100")
+    job = started(tmp_path, f"resume={tmp_path} steps=1e12")
+    try:
+        assert "another job is running" in call(f"resume={tmp_path}", "steps=200", f"hydra.run.dir={tmp_path}")
+    finally:
+        job.kill()
+        job.communicate()
+
+
+def test_a_job_that_slurm_restarts_goes_on(tmp_path, monkeypatch):
+    run(tmp_path, f"{JOB} steps=100")
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    assert run(tmp_path, f"{JOB} steps=300")["steps"] == 300
+    assert "contradicts" in call("algo=q", f"hydra.run.dir={tmp_path}")
+
+
+def test_a_preempted_job_goes_on_from_its_checkpoint(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    line = f"-m {JOB} steps=1e7 checkpoint_seconds=0 wandb.mode=disabled hydra/launcher=submitit_local"
+    sweep = subprocess.Popen([*RUN, *line.split(), f"hydra.sweep.dir={tmp_path}"], stdout=subprocess.DEVNULL)
+    while not ((tmp_path / "0" / "checkpoint.safetensors").exists() and tq.load(tmp_path / "0").steps):
+        assert sweep.poll() is None
+        time.sleep(0.01)
+    (worker,) = [
+        child for child in psutil.Process(sweep.pid).children(True) if "submitit.core._submit" in child.cmdline()
+    ]
+    worker.send_signal(signal.SIGUSR2)
+    assert sweep.wait(200) == 0
+    assert summary(tmp_path / "0")["settings"]["resume"] == str(tmp_path / "0")
+    whole = tq.RelativeDoubleQ(tq.problems.queue(), 0.99, runs=50)
+    tq.train(whole, tq.problems.queue(), 1e7, record=False)
+    assert same_state(whole, tq.load(tmp_path / "0"))
+
+
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [
+        ("4:cpu,memory:/slurm/job/step", "cpu,memory/slurm/job/memory.limit_in_bytes"),
+        ("0::/job/step", "job/memory.max"),
+    ],
+    ids=["version 1", "version 2"],
+)
+def test_the_limit_of_a_control_group_refuses_in_time(groups, file, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(f"1:pids:/\n{groups}\n")
+    (tmp_path / file).parent.mkdir(parents=True)
+    (tmp_path / file).write_text(f"{psutil.Process().memory_info().rss + 10**8}\n")
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    with pytest.raises(ValueError, match=r"0\.1 GB is free; lower runs"):
+        tq.RelativeQ(tq.Space(1000, 5), 0.9, runs=10_000)
+
+
+@pytest.mark.parametrize("name", ["SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"])
+def test_slurms_limit_refuses_in_time(name, monkeypatch):
+    monkeypatch.setenv(name, "500")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
+    with pytest.raises(ValueError, match="GB is free; "):
+        tq.RelativeQ(tq.Space(1000, 5), 0.9, runs=10_000)
 
 
 def test_a_failure_in_wandb_costs_nothing(tmp_path, monkeypatch, capsys):

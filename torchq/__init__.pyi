@@ -23,10 +23,10 @@ from .data.fit import Fit as Fit
 from .data.fit import fit as fit
 from .data.log import Log as Log
 from .mdp.model import MDP as MDP
-from .mdp.solve import Solution as Solution
-from .mdp.solve import evaluate as evaluate
-from .mdp.solve import solve as solve
 from .mdp.space import Space as Space
+from .solvers.solve import Solution as Solution
+from .solvers.solve import evaluate as evaluate
+from .solvers.solve import solve as solve
 from .training.checkpoint import load as load
 from .training.checkpoint import save as save
 from .training.live import Environment as Environment

@@ -57,6 +57,7 @@ def array(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArra
     """A numeric NumPy array from a list, an array or a tensor. It may share the caller's memory."""
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
         value = value.detach().cpu().to_dense()
+        value = value.float() if value.dtype == sys.modules["torch"].bfloat16 else value  # NumPy has none
     try:
         result = np.asarray(value)
     except (ValueError, TypeError):

@@ -1,5 +1,9 @@
 """Refuses a job that cannot fit in memory, before it allocates."""
 
+import contextlib
+import math
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +13,42 @@ from numpy.typing import NDArray
 from torchq.errors import TooLargeError
 
 CACHE_LINE = 64
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+ALWAYS_FITS = 2**24  # bytes
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def available() -> int:
-    """Bytes that this process can still take, within its container's limit if it has one."""
-    free = psutil.virtual_memory().available
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    return int(free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss))
+    """Bytes that this process can still take, within the limits of its container or Slurm job."""
+    limit = min([*_cgroup_limits(), *_slurm_limits()], default=math.inf)
+    return int(max(0, min(psutil.virtual_memory().available, limit - psutil.Process().memory_info().rss)))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Those of the process's own control group and of each above it, in versions 1 and 2."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            for folder in group, *group.parents:
+                file = CGROUPS / controllers / folder / ("memory.limit_in_bytes" if controllers else "memory.max")
+                with contextlib.suppress(OSError, ValueError):  # a container shows only part of the tree; or "max"
+                    yield int(file.read_text())
+
+
+def _slurm_limits() -> Iterator[int]:
+    """Slurm can enforce these with no control group. They are in megabytes, and 0 means all of the node."""
+    cpus = os.environ.get("SLURM_CPUS_ON_NODE", "1")
+    for megabytes, times in (
+        (os.environ.get("SLURM_MEM_PER_NODE", ""), "1"),
+        (os.environ.get("SLURM_MEM_PER_CPU", ""), cpus),
+    ):
+        if megabytes.isdigit() and times.isdigit() and int(megabytes):
+            yield int(megabytes) * int(times) * 2**20
 
 
 def require(size: float, job: str, remedy: str) -> None:
-    if size > 2**24 and size > (free := available()):
+    if size > ALWAYS_FITS and size > (free := available()):
         raise TooLargeError(f"{job} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {remedy}")
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -18,11 +19,15 @@ from torchq.algorithms.rule import Rule
 from torchq.engine.sampling import SAMPLINGS
 from torchq.errors import InputError, NoSolutionError
 from torchq.kernel.parts import tensors
+from torchq.mdp import labels
 from torchq.mdp.chains import MAX_DENSE_STATES
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum
 from torchq.mdp.space import Space
+from torchq.solvers.optimum import optimum
 from torchq.values.layout import FeatureLayout, TableLayout
+
+DEFINING_THE_RULE = "rule_type", "own_fields", "make_gain", "adapt", "pause"
+NOT_TUNED_FOR = {"runs", "seed", "first_run", "init"}
 
 
 class Exact(NamedTuple):
@@ -60,7 +65,18 @@ class Agent(Readout):
     on_policy: ClassVar[bool] = False
     plans_actions: ClassVar[bool] = False
     linearised: ClassVar[bool] = False  # whether `tq.theory` knows the rule near its limit
+    has_target: ClassVar[bool] = True  # whether `exact` is what the rule converges to
+    adjustable: ClassVar[tuple[str, ...]] = ()  # own options that may be assigned later
     lam = 0.0  # of the eligibility trace
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """What is known of one of torchq's rules does not hold once a user's class changes that rule."""
+        super().__init_subclass__(**options)
+        users = list(itertools.takewhile(lambda kind: not kind.__module__.startswith("torchq."), cls.__mro__))
+        ours = cls.__mro__[len(users)]
+        if any(getattr(cls, name, None) is not getattr(ours, name, None) for name in DEFINING_THE_RULE):
+            cls.has_target = any("exact" in vars(kind) for kind in users)
+            cls.linearised = next((vars(kind)["linearised"] for kind in users if "linearised" in vars(kind)), False)
 
     def __init__(
         self,
@@ -94,14 +110,22 @@ class Agent(Readout):
             raise InputError(
                 "mu has no effect unless the rule is relative; give delta too, or use a relative algorithm"
             )
+        space = getattr(space, "space", space)
+        if not isinstance(space, Space):
+            raise InputError(
+                f"the first argument must be an MDP or tq.Space(n_states, n_actions); got {type(space).__name__}"
+            )
+        self.origin = space
+        self.asked = {"gain": gain, "step": step}  # the arguments that `settings` gives as they were resolved
+        self.exploration = self.exploration.copy_for(space)
         self.options = {
             "gain": gain,
             "step": step,
             "clock": clock,
-            "mu": copy.deepcopy(mu),
-            "init": init,
-            "features": features,
-            "matrix_gain": matrix_gain,
+            "mu": assembly.owned("mu", space.aligned("mu", mu, 0)),
+            "init": assembly.owned("init", space.aligned("init", init)),
+            "features": assembly.owned("features", labels.aligned("features", features, space.states)),
+            "matrix_gain": assembly.owned("matrix_gain", matrix_gain),
         }
         asked = {"features": features is not None, "delta": self.delta > 0, "clock": clock == "global"}
         asked["matrix_gain"] = not isinstance(matrix_gain, str | None) or matrix_gain == "covariance"
@@ -109,12 +133,7 @@ class Agent(Readout):
             if asked.get(name):
                 raise InputError(f"{type(self).__name__} does not take the option {name}")
         self.register_buffer("stream", torch.tensor([checks.seed(seed), checks.whole("first_run", first_run, 0)]))
-        space = getattr(space, "space", space)
-        if not isinstance(space, Space):
-            raise InputError(
-                f"the first argument must be an MDP or tq.Space(n_states, n_actions); got {type(space).__name__}"
-            )
-        self._build(space)
+        self._build(Agent.problem(self, space) if isinstance(space, MDP) else space)
 
     # What a subclass may redefine, besides `adapt`, `next_pause`, `pause` and `reported`.
 
@@ -133,7 +152,7 @@ class Agent(Readout):
 
     def problem(self, mdp: MDP) -> MDP:
         """The model that the rule samples and solves, given the user's."""
-        return mdp
+        return mdp.with_free_loops_ended() if self.gamma == 1 else mdp
 
     def view(self, space: Space) -> Space:
         """The same for a space with no model."""
@@ -141,9 +160,7 @@ class Agent(Readout):
 
     def exact(self, mdp: MDP) -> Exact:
         best = optimum(mdp, self.gamma)
-        return mdp.remembered(
-            "exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.values.level)
-        )
+        return mdp.remembered("exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.level))
 
     # Learning and acting, one batched torch step at a time.
 
@@ -184,13 +201,18 @@ class Agent(Readout):
 
         If it is new and was made from a bare `Space`, it takes on the mask and sign.
         """
-        bare = self.space.admissible.all() and not self.space.minimize and self.space.shape == space.shape
-        if bare and not self.steps and (space.minimize or not space.admissible.all()):
-            device, dtype = self.device, self.parts().values.weights.dtype
-            self.cpu()._build(Space(**space.description()))
-            self.to(device, dtype)
+        if self.would_adopt(space):
+            rebuilt = copy.copy(self)  # so that a refusal leaves this agent whole
+            del rebuilt._parts
+            rebuilt._buffers = {name: buffer.cpu() for name, buffer in self.named_buffers(recurse=False)}
+            rebuilt._build(Space(**space.description()))
+            vars(self).update(vars(rebuilt.to(self.device)))
         self.space.require_same(space, what)
         self._require_answer(space)
+
+    def would_adopt(self, space: Space) -> bool:
+        bare = self.space.admissible.all() and not self.space.minimize and self.space.shape == space.shape
+        return bool(bare and not self.steps and (space.minimize or not space.admissible.all()))
 
     def checked_sampling(self, sampling: str) -> str:
         if checks.choice("sampling", sampling, SAMPLINGS) in self.unsupported:
@@ -216,18 +238,27 @@ class Agent(Readout):
         return self.options | {name: getattr(self, name) for name in names} | {"gain": "auto", "step": self.tuning}
 
     def remade(self, **changes: Any) -> "Agent":
-        """A new, untrained agent with the same settings, but for the changes.
+        """The new, untrained agent that the same arguments would make, but for the changes.
 
-        The agent does not keep its model, so a gain that came from one survives only a change of runs or seed.
+        A checkpoint does not keep the model. If a loaded agent's gain came from one, pass it again as `space`.
         """
-        same: dict[str, Any] = self.settings() | {"seed": self.seed, "first_run": int(self.stream[1])}
-        retuned = set(changes) - {"runs", "seed", "first_run"} and self.tuning.source != tuning.FROM_USER
-        if retuned or {"gain", "step"} & set(changes):
-            same["step"] = None
-        return type(self)(self.space, **same | changes)
+        asked = self.asked | ({"gain": "auto", "step": None} if {"gain", "step"} & set(changes) else {})
+        arguments: Any = self.settings() | {"seed": self.seed, "first_run": int(self.stream[1])} | asked | changes
+        if set(changes) <= NOT_TUNED_FOR:  # tuning again would take time, and give the same step
+            agent = type(self)(self.space, **arguments | {"gain": "auto", "step": self.tuning})
+            agent.origin = self.origin
+            agent.asked = self.asked
+            return agent
+        needs_model = self.tuning.source == tuning.FROM_MODEL and not {"gain", "step", "space"} & set(changes)
+        if needs_model and not isinstance(self.origin, MDP):
+            raise InputError(
+                "this agent's gain came from a model that it no longer has; "
+                "give remade(space=mdp, ...), or a gain or step"
+            )
+        return type(self)(arguments.pop("space", self.origin), **arguments)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "_parts" in vars(self) and name in ("gamma", "runs", "delta", "averaging"):
+        if "_parts" in vars(self) and self._is_fixed(name):
             raise InputError(f"{name} is fixed once an agent is made; make another with agent.remade({name}=...)")
         if "_parts" in vars(self) and name == "exploration":  # such as a smaller epsilon
             if type(value) is not type(self.exploration) or list(tensors(self._parts.exploration)):
@@ -240,6 +271,12 @@ class Agent(Readout):
             f"{self.space}, gamma={self.gamma}, runs={self.runs}, step={self.schedule} ({self.tuning.source}), "
             f"steps={self.steps}"
         )
+
+    def _is_fixed(self, name: str) -> bool:
+        if name in self.own_options:  # a subclass may set one after the rule is built, but only once
+            return name in vars(self) and name not in self.adjustable
+        fields = {field.name for field in dataclasses.fields(self._parts)} - {"exploration", *self._buffers}
+        return name in {"runs", "delta", "averaging", "seed", "first_run", "lam", *self.options, *fields}
 
     def _build(self, space: Space) -> None:
         options, self.space = self.options, Space(**space.description())

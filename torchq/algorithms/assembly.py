@@ -22,6 +22,13 @@ MAX_MATRIX = 4096  # weights, for a gain that is updated at every sample
 AUTO_MATRIX = 512  # features, up to which the covariance gain is the default
 
 
+def owned(name: str, option: Any) -> Any:
+    """An option that the caller's later edits cannot reach. An array comes as a NumPy copy, from any device."""
+    if isinstance(option, torch.Tensor | np.ndarray | list):
+        return checks.array(name, option).copy()
+    return option
+
+
 def preconditioner(layout: Any, clock: str | None, matrix_gain: Any) -> str:
     """Which gain the options ask for: none, pair, covariance or given."""
     if clock is not None:

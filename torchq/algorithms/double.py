@@ -45,12 +45,18 @@ class DoubleQ(Agent):
 
     rule_type = DoubleRule
     own_options = ("report",)
+    adjustable = ("report",)
     tables = 2
     linearised = True
 
     def __init__(self, space: Any, gamma: float, *, report: str = "mean", **options: Any) -> None:
-        self.report = checks.choice("report", report.lower() if isinstance(report, str) else report, ("mean", "a", "b"))
+        self.report = report
         super().__init__(space, gamma, **options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "report":
+            value = checks.choice("report", value.lower() if isinstance(value, str) else value, ("mean", "a", "b"))
+        super().__setattr__(name, value)
 
     def reported(self, per_lane: torch.Tensor) -> torch.Tensor:
         a, b = per_lane[0::2], per_lane[1::2]

@@ -27,6 +27,10 @@ class Exploration(Part):
     def bar(self, top: Num, bits: Num) -> Num:
         return top
 
+    def copy_for(self, space: Space) -> "Exploration":
+        """The setting as an agent keeps it, safe from later edits of its arrays."""
+        return self
+
     def bound_to(self, space: Space) -> "Exploration":
         return self
 
@@ -68,7 +72,7 @@ class Exploration(Part):
         return weighted / total
 
     def _shares(self, scores: torch.Tensor, bar: Any) -> torch.Tensor:
-        weights = self.weight(scores, bar, torch.arange(scores.numel()).view_as(scores))
+        weights = self.weight(scores, bar, torch.arange(scores.numel(), device=scores.device).view_as(scores))
         return (weights / weights.sum(1, keepdim=True)).nan_to_num()
 
 
@@ -83,7 +87,7 @@ class Uniform(Exploration):
 
 
 class Randomized(Exploration):
-    """A fixed policy: [S,A] probabilities, or [S] actions."""
+    """A fixed policy: [S,A] probabilities, [S] actions, or either by label."""
 
     policy: Array = derived()
 
@@ -91,6 +95,9 @@ class Randomized(Exploration):
         return (self.policy[index(pair)] + 1e-300) * real(
             score > -math.inf
         )  # never all zero, whatever a live mask forbids
+
+    def copy_for(self, space: Space) -> "Randomized":
+        return Randomized(self.fixed_policy(space))
 
     def bound_to(self, space: Space) -> "Randomized":
         """The policy flattened, with a row for the end state."""

@@ -18,11 +18,11 @@ class Readout(State):
 
     def estimate(self, observations: Any = None) -> torch.Tensor:
         """[runs,S,A], what the rule estimates: H for a relative rule, else Q."""
-        return self.space.sign * self.scores(observations) + 0.0
+        return self._for_user(self.scores(observations))
 
     def q_values(self, observations: Any = None) -> torch.Tensor:
         """[runs,S,A], the estimate of Q. For a continuing model at gamma = 1, which has none, it is H - <mu, H>."""
-        return self.space.sign * (self.scores(observations) + self.q_offset()[:, None, None]) + 0.0
+        return self._for_user(self.scores(observations) + self.q_offset()[:, None, None])
 
     def policy(self, observations: Any = None) -> torch.Tensor:
         """[runs,S], greedy, with ties to the lowest action; -1 in a state that has no action."""
@@ -33,11 +33,11 @@ class Readout(State):
         """[runs], delta * <mu, H>: the estimate of the long-run average reward (or cost) as gamma nears 1."""
         if not self.delta:
             raise InputError("only a relative rule estimates the average reward; use RelativeQ")
-        return self.space.sign * self._level()
+        return self._for_user(self._level())
 
     def weights(self) -> torch.Tensor:
         """[runs,k], theta; for a table, the admissible pairs in row-major order."""
-        return self.space.sign * self.reported_weights()[:, self.layout.columns]
+        return self._for_user(self.reported_weights()[:, self.layout.columns])
 
     def reported(self, per_lane: torch.Tensor) -> torch.Tensor:
         """[runs, ...] from [lanes, ...]."""
@@ -76,6 +76,9 @@ class Readout(State):
             return torch.zeros_like(end)
         by_level, share = self._level() / (1 - self.gamma if self.gamma < 1 else -self.delta), self.tuning.end_share
         return torch.where(end != 0, (1 - share) * by_level - share * end, by_level)
+
+    def _for_user(self, maximised: torch.Tensor) -> torch.Tensor:
+        return (self.space.sign * maximised + 0.0).to(self.dtype)
 
     def _deviation(self, rule: Any) -> torch.Tensor | None:
         """The mean iterate less the last one, once averaging has begun."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+from torchq import checks
 from torchq.algorithms.agent import Agent, Exact
 from torchq.algorithms.exploration import EpsilonGreedy
 from torchq.algorithms.rule import Rule
@@ -16,7 +17,7 @@ from torchq.kernel.bits import NEXT_ACTION, branch
 from torchq.kernel.parts import derived
 from torchq.kernel.primitives import Array, Num, happens, index, integer, real, where
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum
+from torchq.solvers.optimum import optimum
 
 
 class ExpectedSarsaRule(Rule):
@@ -73,14 +74,16 @@ class ExpectedSarsa(Agent):
             np.inf,
         )
         for _ in range(1000):
-            values = optimum(mdp.under(policy), self.gamma).values
+            values = optimum(mdp.under(policy), self.gamma)
             q = (mdp.mean_reward - values.level + self.gamma * (transitions @ values.relative)).reshape(mdp.shape)
             q[~mdp.admissible] = -np.inf
             change = self.exploring_policy(q) - policy
-            if (
-                size := np.abs((change * np.where(mdp.admissible, q, 0)).sum(1)).max()
-            ) <= 1e-11 * values.scale:  # ties do not count
+            advantage = np.where(mdp.admissible, q - values.relative[:, None], 0)
+            moved = np.abs((change * advantage).sum(1))  # a move between tied actions adds nothing
+            own_scale = (policy * np.abs(np.where(mdp.admissible, q, 0))).sum(1) + abs(values.level)
+            if (moved <= 1e-11 * own_scale + 1e-15 * values.scale).all():
                 return Exact(policy, q, values.level)
+            size = moved.max()
             damping *= 0.7 if size >= last_change and not isinstance(self.exploration, EpsilonGreedy) else 1
             policy, last_change = np.maximum(policy + damping * change, 0), size
         raise ConvergenceError(
@@ -101,6 +104,11 @@ class Sarsa(ExpectedSarsa):
     def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
         none = self.per_lane(torch.tensor(-1))
         return {"plan": none, "forced": none, "on_trajectory": True}
+
+    def check_state(self, state: dict[str, torch.Tensor]) -> None:
+        super().check_state(state)
+        for action in state["plan"].unique() if "plan" in state else ():
+            checks.whole("plan", action, -1, self.space.n_actions - 1)
 
     def adapt(self, rule: Any) -> Rule:
         return dataclasses.replace(super().adapt(rule), on_trajectory=self.sampling == "trajectory")  # type: ignore[call-arg]

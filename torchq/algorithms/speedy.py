@@ -52,6 +52,7 @@ class SpeedyQ(Agent):
     def __init__(self, space: Any, gamma: float, *, balanced: bool | None = None, **options: Any) -> None:
         super().__init__(space, gamma, **options)
         self.balanced = self.gamma > BALANCE_ABOVE if balanced is None else bool(checks.flags("balanced", balanced, ()))
+        self.asked["balanced"] = balanced
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
         return {"previous": weights, "balanced": False}

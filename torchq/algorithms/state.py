@@ -1,16 +1,18 @@
 """A rule's tensors as the buffers of an nn.Module, with the counters that say where training stands."""
 
 import dataclasses
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import torch
 
-from torchq import memory
+from torchq import checks, memory
 from torchq.algorithms.averaging import BURN_IN_VISITS, Averaging
 from torchq.algorithms.rule import Rule
 from torchq.algorithms.steps import Schedule
 from torchq.algorithms.tuning import Tuning
 from torchq.engine.sampling import SAMPLINGS
+from torchq.errors import InputError
 from torchq.kernel.bits import run_keys
 from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.space import Space
@@ -25,11 +27,14 @@ class State(torch.nn.Module):
     tuning: Tuning
     averaging: Averaging | None
 
+    dtype = torch.float64  # of the read-outs
+
     _parts: Any
     steps_taken: torch.Tensor
     stream: torch.Tensor
     synchronous: torch.Tensor
     position: torch.Tensor
+    replay: torch.Tensor  # the fingerprint of the log that was replayed last, and its next row
     allowed: torch.Tensor  # [S,A], the last action mask that an environment gave in each state
 
     @property
@@ -115,9 +120,53 @@ class State(torch.nn.Module):
         """For `own_fields`: [lanes, *shape] zeros."""
         return torch.zeros((), dtype=dtype).expand(self.lanes, *shape)
 
+    def check_state(self, state: dict[str, torch.Tensor]) -> None:
+        """Refuses a state to be loaded that does not fit this agent, or that compiled loops could not index with."""
+        for name in "steps_taken", "gain_visits", "replay":
+            if name in state and state[name].numel():
+                checks.whole(name, state[name].min(), 0, 2**62)
+        weights = state.get("values_weights")
+        if self.layout.tabular and weights is not None and weights.shape[1:] == (self.layout.width,):
+            masked = (weights[:, : self.layout.end] == -torch.inf).all(0).cpu()
+            if (differs := masked == self.space.mask.flatten()).any():
+                raise InputError(
+                    f"the agent and the state disagree on whether {self.space.pair_name(int(differs.byte().argmax()))} "
+                    "is admissible; make both agents from the same model"
+                )
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        state.setdefault(prefix + "replay", torch.zeros_like(self.replay))  # release 0.1.0 had none
+        self.check_state({name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)})
+        super()._load_from_state_dict(state, prefix, *others)
+
+    def _apply(self, convert: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        """`.float()` changes only the read-outs. In float32, late steps would round to nothing."""
+        dtype = convert(torch.empty(0, dtype=self.dtype, device=self.device)).dtype
+        if dtype not in (torch.float32, torch.float64):
+            raise InputError(f"an agent gives its values in float64 or float32, not in {dtype}")
+        self.dtype = dtype
+
+        def keeping_dtype(tensor: torch.Tensor) -> torch.Tensor:
+            sample = convert(tensor.new_empty(0))
+            return convert(tensor) if sample.dtype == tensor.dtype else tensor.to(sample.device)
+
+        return super()._apply(keeping_dtype, recurse)
+
     def _register(self, rule: Rule) -> None:
+        counters = {
+            "steps_taken": torch.tensor(0),
+            "synchronous": torch.tensor(False),
+            "position": torch.tensor(-1).expand(self.runs),
+            "replay": torch.zeros(2, dtype=torch.long),
+            "allowed": torch.ones(self.space.shape, dtype=torch.bool),
+        }
+        names = [name for name, _, _ in tensors(rule)]
+        for name in names:
+            taken = hasattr(type(self), name) or name in vars(self)
+            if taken or name in ("stream", *counters) or names.count(name) > 1:
+                raise InputError(f"{type(rule).__name__} has a field {name}, a name that the agent needs; rename it")
         size = sum(tensor.numel() * tensor.element_size() for _, tensor, _ in tensors(rule)) + 32 * self.runs
-        fitting = int(0.5 * self.runs * memory.available() / size)
+        fitting = int(0.5 * self.runs * memory.available() / size) if size > memory.ALWAYS_FITS else self.runs
         remedy = (
             f"lower runs to {fitting:,} or fewer"
             if fitting
@@ -127,10 +176,8 @@ class State(torch.nn.Module):
         for name, tensor, saved in tensors(rule):
             room = torch.from_numpy(memory.aligned_bytes(tensor.nbytes)).view(tensor.dtype)
             self.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
-        self.register_buffer("steps_taken", torch.tensor(0))
-        self.register_buffer("synchronous", torch.tensor(False))
-        self.register_buffer("position", torch.full((self.runs,), -1))
-        self.register_buffer("allowed", torch.ones(self.space.shape, dtype=torch.bool))
+        for name, counter in counters.items():
+            self.register_buffer(name, counter.clone())
         self._bind(rule)
 
     def _bind(self, rule: Rule) -> None:

@@ -19,7 +19,7 @@ from torchq.engine.samplers import Moment, Transition
 from torchq.errors import InputError
 from torchq.kernel.primitives import Array, Num, index
 from torchq.kernel.vectors import LANES, blend, clear
-from torchq.mdp.model import MDP
+from torchq.mdp.model import MDP, POLICY
 from torchq.mdp.space import Space
 
 
@@ -40,18 +40,29 @@ class TD(Agent):
             raise InputError(
                 f"{type(self).__name__} follows the policy it evaluates; pass policy= in place of exploration"
             )
-        self.evaluated = evaluated  # given only by `settings`, with a space that has one action already
-        if evaluated is None and isinstance(space, Space):
+        origin = space
+        self.evaluated = evaluated  # given only by `settings`
+        if isinstance(space, Space) and (evaluated is None or space.actions != [POLICY]):
+            policy = evaluated if policy is None and np.size(evaluated) else policy
             self.evaluated = np.zeros((0, 0)) if policy is None else space.policy_table(policy)
-            space = self.problem(space) if isinstance(space, MDP) else self.view(space)
+            space = self._followed(space) if isinstance(space, MDP) else self.view(space)
         super().__init__(space, gamma, **options)
+        self.origin = origin
+
+    def remade(self, **changes: Any) -> Agent:
+        if "policy" in changes and "space" not in changes and self.origin.actions == [POLICY]:
+            raise InputError("a loaded agent knows only the policy it evaluates; give remade(space=mdp, policy=...)")
+        return super().remade(**changes | ({"evaluated": None} if "policy" in changes else {}))
 
     def problem(self, mdp: MDP) -> MDP:
+        return super().problem(self._followed(mdp))
+
+    def _followed(self, mdp: MDP) -> MDP:
         policy = np.asarray(self.evaluated) if len(self.evaluated) else Uniform().fixed_policy(mdp)
         return mdp.remembered("followed", policy.tobytes(), lambda: mdp.under(policy))
 
     def view(self, space: Space) -> Space:
-        single: Any = {"n_actions": 1, "actions": ["policy"], "mask": space.admissible.any(1, keepdims=True)}
+        single: Any = {"n_actions": 1, "actions": [POLICY], "mask": space.admissible.any(1, keepdims=True)}
         return Space(**space.description() | single)
 
     def update(

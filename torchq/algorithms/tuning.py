@@ -9,11 +9,11 @@ import torch
 from torchq import checks
 from torchq.algorithms.steps import Harmonic, Polynomial, Schedule, checked
 from torchq.errors import InputError, TooLargeError
-from torchq.mdp import chains
-from torchq.mdp.evaluation import Evaluator, Values
-from torchq.mdp.iteration import followed
+from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum, row_max
+from torchq.solvers.iteration import chain_values
+from torchq.solvers.model import Model
+from torchq.solvers.optimum import optimum, row_max
 
 if TYPE_CHECKING:
     from torchq.algorithms.agent import Agent
@@ -85,8 +85,8 @@ def _against_excess(mdp: MDP, gamma: float, gain: float) -> tuple[float, float]:
     Where the noise allows, the gain rises to twice the time in which value iteration sheds such an
     excess. Where that is far out of reach, the first steps are made smaller instead.
     """
-    (_, values, q), outcomes, moves = optimum(mdp, gamma), mdp.outcomes, mdp.transitions()[:, :-1]
-    gaps = values.relative[:, None] - q
+    values, outcomes, moves = optimum(mdp, gamma), mdp.outcomes, mdp.transitions()[:, :-1]
+    gaps = values.relative[:, None] - values.q
     targets = outcomes.reward + gamma * np.append(values.relative, 0)[outcomes.landing]
     variance = outcomes.mean((targets - outcomes.mean(targets)[outcomes.pair]) ** 2).max()
     least_gap = gaps[gaps > 1e-9 * values.scale].min(initial=np.inf)
@@ -106,8 +106,8 @@ def end_share(agent: "Agent", mdp: MDP) -> float:
         return 1.0
     policy = optimum(mdp, agent.gamma).policy
     ending = mdp.outcomes.mean(mdp.outcomes.landing == mdp.n_states).reshape(mdp.shape)[np.arange(mdp.n_states), policy]
-    values = Evaluator(agent.gamma, True)(followed(mdp, policy)[0], ending, Values(np.zeros(mdp.n_states), 0.0))[0]
-    discounted = float(mdp.initial @ values.relative)
+    chain = Model.of(mdp).following(policy[mdp.active]).paying(ending[mdp.active])
+    discounted = float(mdp.initial[mdp.active] @ chain_values(chain, agent.gamma).high)
     rate = discounted * (1 - agent.gamma) / max(1 - agent.gamma * discounted, 1e-300)  # of endings per step
     return agent.gamma * discounted if rate < RARE_ENDINGS else 1.0
 
@@ -130,7 +130,7 @@ def paper_gain(agent: "Agent", mdp: MDP | None) -> Tuning:
 def _target_chain(agent: "Agent", mdp: MDP) -> Any:
     """The chain of the policy that the rule learns, on the states that can be reached. The end state comes last."""
     anywhere = chains.state_chain(mdp, mdp.admissible * 1.0)
-    kept = chains.reachable(anywhere, np.append(mdp.initial > 0, mdp.episodic))
+    kept = graphs.reachable(anywhere, np.append(mdp.initial > 0, mdp.episodic))
     return chains.state_chain(mdp, agent.exact(mdp).policy)[kept][:, kept]
 
 

@@ -53,6 +53,7 @@ class VarianceReducedQ(Agent):
         usual = math.ceil(10 * max(self.schedule.head_start(), 1) - 1e-6)
         self.recentring = checks.whole("recentring", usual if recentring is None else recentring)
         self.iterations = checks.whole("iterations", usual if iterations is None else iterations)
+        self.asked |= {"recentring": recentring, "iterations": iterations}
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
         return {"anchor": weights, "anchor_image": weights, "recentring": True}

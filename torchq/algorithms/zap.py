@@ -93,6 +93,7 @@ class ZapQ(Agent):
     def __init__(self, space: Any, gamma: float, *, block: int | str = "auto", **options: Any) -> None:
         self.block: Any = block if block == "auto" else checks.whole("block, if it is not auto,", block, 0)
         super().__init__(space, gamma, **options)
+        self.asked["block"] = block
 
     def choose_preconditioner(self) -> str:
         return "newton"

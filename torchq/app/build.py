@@ -14,7 +14,7 @@ from torchq.app.settings import Options, unknown
 from torchq.data.log import Log
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import solve
+from torchq.solvers.solve import solve
 from torchq.theory.limit import limit
 from torchq.training.live import Environment
 from torchq.values import bases
@@ -29,7 +29,7 @@ def problem(options: Options) -> Problem:
     if options["log"]:
         return Log.load(options["log"], **table)
 
-    def file(path: str, start: Any, layout: str | None) -> MDP:
+    def file(path: str, start: Any = None, layout: str | None = None) -> MDP:
         return MDP.load(path, start=start if isinstance(start, list | None) else str(start), layout=layout, **table)
 
     makers = {name: getattr(problems, name) for name in problems.__all__} | {"file": file, "gym": _gym}
@@ -39,7 +39,7 @@ def problem(options: Options) -> Problem:
 def agent(options: Options, source: Problem) -> Agent:
     """One run of the agent; `remade` makes more."""
     algo, gamma, space = dict(options["algo"]), options["gamma"], getattr(source, "space", source)
-    kind = ALGORITHMS[checks.choice("algo", algo.pop("name"), ALGORITHMS)]
+    kind = ALGORITHMS[checks.choice("algo", algo.pop("name", None), ALGORITHMS)]
     _refuse_unknown("algo", algo, kind, Agent, ALGORITHMS["td"] if "policy" in algo else Agent)
     if not isinstance(algo["averaging"], bool | None):
         algo["averaging"] = Averaging(algo["averaging"])
@@ -60,13 +60,16 @@ def agent(options: Options, source: Problem) -> Agent:
         algo["exploration"] = algo["exploration"] or exploration.Randomized(np.tile([6 / 7, 1 / 7], (7, 1)))
     made = kind(source, gamma, **algo)
     if exact and isinstance(source, MDP):
-        made.options["init"] = source.sign * limit(made, made.problem(source), options["sampling"]).table
+        return made.remade(init=source.sign * limit(made, made.problem(source), options["sampling"]).table)
     return made
 
 
-def _gym(id: str, live: bool, options: dict[str, Any]) -> MDP | Environment:
+def _gym(id: str, live: bool = False, options: dict[str, Any] | None = None) -> MDP | Environment:
     from torchq.mdp import gym
 
+    options = options or {}
+    if not isinstance(options, dict):
+        raise InputError(f"mdp.options must be settings, as in +mdp.options.is_slippery=false; got {options!r}")
     env = gym.make(str(id), options)
     return (
         Environment(str(id), **options)
@@ -100,6 +103,9 @@ def _made(section: str, node: dict[str, Any], makers: dict[str, Any]) -> Any:
     name = arguments.pop("name", None)
     maker = (lambda: None) if name == "auto" else makers[checks.choice(f"{section}.name", name, makers)]
     _refuse_unknown(section, arguments, maker)
+    for key, parameter in inspect.signature(maker).parameters.items():
+        if parameter.default is parameter.empty and key not in arguments:
+            raise InputError(f"{section}.{key} is needed; add {section}.{key}=...")
     return maker(**arguments)
 
 

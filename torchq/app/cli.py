@@ -16,11 +16,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from torchq.app import settings
+from torchq.app import arguments, settings
 from torchq.app.folder import Folder
-from torchq.errors import InputError, TorchqError
+from torchq.errors import TorchqError
 
-PATH_KEYS = "log", "resume", "mdp.path", "hydra.run.dir", "hydra.sweep.dir", "decimal"
 EXPECTED = TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError
 INTERRUPTED = 130
 
@@ -42,13 +41,16 @@ def task(config: DictConfig) -> None:
     run = HydraConfig.get()
     folder, swept = Folder(Path(run.runtime.output_dir)), run.mode == RunMode.MULTIRUN
     given = list(run.overrides.task)
+    # In a sweep only the launcher comes back to a job's folder, as when Slurm has preempted the job.
+    folder.requeued = swept or os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
     try:
-        options = settings.checked(config, given)
-        from torchq.app import jobs
+        # Whatever hydra.job.chdir says, paths are meant from where the command was typed.
+        with contextlib.chdir(run.runtime.cwd if run.job.chdir else "."), folder.locked():
+            options = settings.checked(config, given)
+            from torchq.app import jobs
 
-        jobs.run(
-            options, folder, jobs.Context(given, Path(run.sweep.dir) if swept else None, str(run.launcher._target_))
-        )
+            sweep = Path(run.sweep.dir) if swept else None
+            jobs.run(options, folder, jobs.Context(given, sweep, str(run.launcher._target_)))
     except Exception as error:
         if not swept and isinstance(error, EXPECTED):
             sys.exit(f"error: {_one_line(error)}")  # Hydra would add a line of its own to an exception
@@ -65,9 +67,9 @@ def main() -> None:
     with contextlib.suppress(AttributeError):
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        sys.argv[1:] = _prepared(sys.argv[1:])
+        configs, sys.argv[1:] = arguments.prepared(sys.argv[1:])
         try:
-            hydra.main(str(settings.CONFIG_FOLDER), "config", "1.3")(task)()
+            hydra.main(str(configs), arguments.PRIMARY, "1.3")(task)()
         finally:
             if SweepStart.folder and SweepStart.folder.exists() and sys.exc_info()[0] is not KeyboardInterrupt:
                 from torchq.app import sweep
@@ -81,49 +83,13 @@ def main() -> None:
         sys.exit(f"error: {_one_line(error)}")
 
 
-def _prepared(arguments: list[str]) -> list[str]:
-    """Quotes paths, which Hydra's grammar would trip on, and turns `shards=n` into a sweep."""
-    sweeping, prepared = bool({"-m", "--multirun"} & set(arguments)), []
-    for argument in arguments:
-        key, _, value = argument.partition("=")
-        if (
-            (key in PATH_KEYS or key.startswith("columns."))
-            and value != "null"
-            and not re.match(r"""['"]|\$\{""", value)
-            and not (sweeping and "," in value)
-        ):
-            argument = (
-                key
-                + "='"
-                + re.sub(
-                    r"(\\*)('|$)",
-                    lambda found: 2 * found[1] + "\\" * len(found[2]) + found[2],
-                    os.path.expanduser(value),
-                )
-                + "'"
-            )
-        prepared.append(argument)
-    prepared.sort(key=lambda argument: argument not in ("-m", "--multirun"))  # Hydra takes no flag between overrides
-    shards = next((argument[7:] for argument in arguments if argument.startswith("shards=")), "1")
-    if shards != "1" and not any(argument.startswith("shard=") for argument in arguments):
-        if not shards.isdigit() or not 0 < int(shards) <= settings.MAX_SHARDS:
-            raise InputError(f"shards must be one whole number from 1 to {settings.MAX_SHARDS:,}; got {shards}")
-        prepared = [
-            re.sub(r"^hydra\.run\.dir=", "hydra.sweep.dir=", argument)
-            for argument in prepared
-            if argument not in ("-m", "--multirun")
-        ]
-        prepared = [f"shard=range({shards})", *prepared, "--multirun"]
-    return prepared
-
-
 def _one_line(error: BaseException) -> str:
     text = str(error)
     if isinstance(error, MemoryError):
         return "out of memory; lower runs, or use a smaller model"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'the output folder'}: {error.strerror}"
-    if found := re.search(r"Could not find '(.+)/([^/]+)'", text):
+    if found := re.search(r"Could not find '([\w/]+)/([^/']+)'", text):
         extra = {
             "ray": "; it needs the ray extra",
             "submitit_local": "; it needs the slurm extra",

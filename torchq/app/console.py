@@ -68,9 +68,15 @@ def training(summary: Summary) -> str:
             f"exactly {number(average['exact'], 6)}."
         )
     if played := summary.get("return"):
+        cut = f" {played['cut_episodes']:,} were cut at {played['cut_at']:,} steps." if played["cut_episodes"] else ""
         lines.append(
             f"Return in the real environment: {number(played['mean'])} {_interval(played)}, "
-            f"over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies."
+            f"over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies.{cut}"
+        )
+    if played := summary.get("reward"):
+        lines.append(
+            f"Reward per step in the real environment, which did not end: {number(played['mean'])} "
+            f"{_interval(played)}, over {played['runs']} runs' greedy policies."
         )
     speed = summary["speed"]
     lines.append(

@@ -8,7 +8,7 @@ import torch
 from torchq import __version__
 from torchq.app import build, console, figures, report
 from torchq.app.folder import Folder
-from torchq.app.results import action_labels, write_columns
+from torchq.app.results import write_columns
 from torchq.app.settings import Options
 from torchq.app.tracking import Tracker
 from torchq.data.fit import Fit, replayed
@@ -35,7 +35,7 @@ def run(options: Options, folder: Folder, replay: bool) -> None:
     folder.claim(options)
     policy: dict[str, Any] = {
         "state": list(fit.states),
-        "action": action_labels(fit, fit.policy),
+        "action": fit.model.action_labels(fit.policy),
         "value": fit.v,
         "rows": fit.visits.sum(1),
     }
@@ -43,7 +43,7 @@ def run(options: Options, folder: Folder, replay: bool) -> None:
     state, action = listed.nonzero().T
     pairs: dict[str, Any] = {
         "state": [fit.states[k] for k in state.tolist()],
-        "action": action_labels(fit, action),
+        "action": fit.model.action_labels(action),
         "rows": fit.visits[listed],
     }
     columns, notes = {"q": fit.q, "advantage": fit.advantage}, fit.notes

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from torchq.app import fitting, resources, studies, training
+from torchq.app import devices, fitting, resources, studies, training
 from torchq.app.folder import Folder
 from torchq.app.settings import Options, names
+from torchq.training.checkpoint import FILE_NAME
 
 
 class Context(NamedTuple):
@@ -15,10 +16,13 @@ class Context(NamedTuple):
 
 
 def run(options: Options, folder: Folder, context: Context) -> None:
-    resources.require_device(options["device"])
+    devices.require(options["device"])
     if context.sweep:
         options["wandb"]["group"] = options["wandb"]["group"] or "-".join(context.sweep.absolute().parts[-2:])
         print(f"\n{' '.join(context.given)}")
+    trains = options["experiment"]["name"] == "none" and not options["log"]
+    if trains and folder.requeued and (folder / FILE_NAME).exists():
+        options["resume"] = str(folder.path)
     with resources.cores(options, context.launcher, context.sweep):
         if options["experiment"]["name"] == "predict":
             studies.predict_only(options, folder)

@@ -85,6 +85,9 @@ class Trial:
 def curves(axis: Any, trials: list[Trial], panel: Options) -> Rows:
     """A measure against steps or seconds. `slope` names a range of steps over which to fit its power."""
     rows, x, measure = [], panel.get("x", "steps"), panel["measure"]
+    if measure == "efficiency" and not any(trial.series(measure) for trial in trials):
+        measure = "mse"  # the least possible error is 0 or unknown, as with ties or with no noise
+        figures.title(axis, "Error against steps")
     for k, trial in enumerate(trials):
         if (series := trial.series(measure)) is None:
             continue

@@ -20,6 +20,7 @@ AXIS_LABELS = {
     "scaled_mse": r"$n \times$ MSE",
     "efficiency": r"$n \times$ MSE / least possible",
     "return": "Return per episode while exploring",
+    "reward": "Reward per step while exploring",
 }
 STYLES = "-", "-.", ":"
 Z = 1.96
@@ -32,7 +33,7 @@ def label(axis: Any, x: str, y: str) -> None:
     axis.set(xlabel=AXIS_LABELS.get(x, x), ylabel=AXIS_LABELS.get(y, y), xscale="log")
     axis.xaxis.set_minor_locator(NullLocator())
     drawn = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in axis.lines)])
-    if y in AXIS_LABELS and y != "return" and (drawn > 0).any():
+    if y in AXIS_LABELS and y not in ("return", "reward") and (drawn > 0).any():
         low, high = drawn[drawn > 0].min(), drawn[drawn > 0].max()
         axis.set(yscale="log", ylim=(max(low, 1e-18 * high) / 2, high * 2))
         if high > 30 * low:

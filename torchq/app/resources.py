@@ -1,4 +1,4 @@
-"""How large a job is by default, and where it runs."""
+"""How large a job is by default, and how many cores it takes."""
 
 import contextlib
 import math
@@ -15,18 +15,14 @@ from torchq.algorithms.agent import Agent
 from torchq.app.build import Problem
 from torchq.app.settings import Options
 from torchq.data.log import Log
-from torchq.errors import InputError
 from torchq.kernel.parts import tensors
 from torchq.mdp.model import MDP
-from torchq.training.backends import has_cuda_compiler
 
 RUNS, STEPS = 1000, 1_000_000
 WORK = 1e10  # updates of a small table: about 20 s on two cores
 MEMORY = 5e8  # bytes for all runs
 FEW_RUNS = 10
 LIVE_RUNS, LIVE_STEPS, LIVE_FEATURE_STEPS = 4, 100_000, 20_000
-GPU_THREADS_PER_CORE = 500  # an estimate: one GPU thread is about that much slower than a core
-GPU_WORK = 2e9  # below this, starting CUDA takes longer than the job
 
 
 def sizes(options: Options, agent: Agent, source: Problem) -> tuple[int, int]:
@@ -39,7 +35,7 @@ def sizes(options: Options, agent: Agent, source: Problem) -> tuple[int, int]:
 
 def _default_sizes(agent: Agent, source: Problem, sampling: str) -> tuple[int, int]:
     if isinstance(source, Log):
-        return 1, len(source.usable.state)
+        return 1, len(source.replayed.state)
     if not isinstance(source, MDP):
         return LIVE_RUNS, LIVE_STEPS if agent.space.finite else LIVE_FEATURE_STEPS
     size = sum(tensor.nbytes for _, tensor, saved in tensors(agent.parts()) if saved) / agent.runs
@@ -55,28 +51,6 @@ def _rounded(count: float) -> int:
     """Down to 1, 2 or 5 times a power of ten."""
     unit = 10 ** math.floor(math.log10(count) + 1e-9)
     return max(digit * unit for digit in (1, 2, 5) if digit * unit <= count * (1 + 1e-9))
-
-
-def require_device(name: str) -> None:
-    if name.startswith("cuda") and (torch.device(name).index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"device={name}, but torch finds {torch.cuda.device_count() or 'no'} CUDA device; use device=cpu"
-        )
-
-
-def device(options: Options, agent: Agent, source: Problem, steps: int) -> torch.device:
-    """`auto` takes the GPU for a long job that is wide enough to fill it."""
-    if options["device"] != "auto":
-        return torch.device(options["device"])
-    rule, pairs = agent.parts(), agent.space.n_pairs if options["sampling"] == "sync" else 1
-    wide = rule.pairs_are_independent() and agent.runs * pairs >= GPU_THREADS_PER_CORE * torch.get_num_threads()
-    worthwhile = isinstance(source, MDP) and wide and agent.runs * pairs * steps >= GPU_WORK
-    usable = worthwhile and has_cuda_compiler() and torch.cuda.is_available()
-    return torch.device(
-        "cuda"
-        if usable and 3 * sum(buffer.nbytes for buffer in agent.buffers()) < torch.cuda.mem_get_info()[0]
-        else "cpu"
-    )
 
 
 @contextlib.contextmanager

@@ -9,19 +9,24 @@ import torch
 
 from torchq import __version__
 from torchq.algorithms.agent import Agent
+from torchq.algorithms.assembly import MAX_MATRIX
 from torchq.app import console, figures, plots, report
 from torchq.app.folder import Folder
 from torchq.app.forecast import Forecast
 from torchq.app.resume import Run
 from torchq.app.tracking import Tracker
 from torchq.files.writing import as_text, write_csv
+from torchq.mdp.columns import ignored_note
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import solve
+from torchq.solvers.solve import solve
 from torchq.training.live import Environment
 from torchq.training.losses import losses
 from torchq.training.record import History
 
-PLAYED_RUNS, PLAYED_EPISODES, PLAYED_STEPS = 4, 250, 1000
+PLAYED_RUNS = 100
+PLAYED_EPISODES = 250  # for each run, at most
+PLAYED_STEPS = 40_000  # of all runs, after which no episode starts
+EPISODE_STEPS = 1000
 FEW_VISITS = 100
 
 
@@ -72,9 +77,10 @@ def summarise(run: Run, forecast: Forecast, policies: Any) -> dict[str, Any]:
     summary["errors"] = {
         name: interval(last[name][0], last[name][1], agent.runs, level)
         for name in history.measures
-        if name not in ("optimal", "return")
+        if name not in ("optimal", "return", "reward")
     }
     summary["prediction"] = forecast.numbers(agent.steps)
+    source = agent.problem(source) if isinstance(source, MDP) else source
     if isinstance(source, MDP) and "optimal" in last:
         best, lost = losses(source, agent.gamma, policies)
         worse = lost[lost > 1e-9 * abs(best)]
@@ -87,11 +93,11 @@ def summarise(run: Run, forecast: Forecast, policies: Any) -> dict[str, Any]:
         summary["policy"] |= {
             "losing_runs": len(worse),
             "mean_loss": worse.mean() if len(worse) else 0.0,
-            "worst_loss": lost.max(),
+            "worst_loss": lost.max(initial=0),
         }
     if isinstance(source, MDP) and agent.delta and agent.gamma == 1 and not source.episodic:
         summary["average"] = sample_interval(agent.average_reward(), level) | {
-            "exact": source.sign * agent.exact(agent.problem(source)).level
+            "exact": source.sign * agent.exact(source).level
         }
     if run.options["mdp"]["name"] == "gym" and agent.space.n_actions > 1:
         live = (
@@ -99,16 +105,8 @@ def summarise(run: Run, forecast: Forecast, policies: Any) -> dict[str, Any]:
             if isinstance(source, Environment)
             else Environment(run.options["mdp"]["id"], **run.options["mdp"]["options"])
         )
-        summary["return"] = _played(live, agent, level)
-    if summary.get("policy", {}).get("within_1_percent_share", 1) < 0.5:
-        notes.append(
-            "Most runs are more than 1% short of the best value; try more steps, sampling=sync, or algo=relzap."
-        )
-    if agent.space.finite and agent.steps < FEW_VISITS * agent.steps_per_sweep:
-        notes.append(
-            f"Each pair had only {agent.steps / agent.steps_per_sweep:.3g} updates on average; raise steps, "
-            "or use sampling=sync."
-        )
+        summary |= _played(live, agent, level, isinstance(source, MDP) and source.episodic)
+    notes += _advice(summary, agent, source) + ignored_note(getattr(run.source, "ignored_columns", ()))
     speed = {
         "updates_per_second": history.updates_per_second,
         "seconds": history.seconds,
@@ -151,17 +149,34 @@ def write_columns(path: Any, columns: dict[str, Any]) -> None:
     write_csv(path, list(columns), zip(*map(cells, columns.values()), strict=True))
 
 
-def action_labels(space: Any, policy: Any) -> list[Any]:
-    return [None if action < 0 else space.actions[action] for action in policy.tolist()]
+def _played(environment: Environment, agent: Agent, level: float, episodic: bool) -> dict[str, Any]:
+    """The greedy policies' return; or, where no episode ends, their reward per step.
 
-
-def _played(environment: Environment, agent: Agent, level: float) -> dict[str, Any]:
-    """Plays a few episodes, and more if they are short."""
+    It plays one episode for each run, and more if they are short. Runs differ more than episodes do, so the interval
+    is over the runs' means, unless there is only one.
+    """
     runs = min(agent.runs, PLAYED_RUNS)
-    returns = environment.returns(
-        agent, PLAYED_EPISODES, runs=runs, max_steps=PLAYED_STEPS, budget=10 * PLAYED_STEPS, seed=agent.seed
-    )
-    return sample_interval(returns, level) | {"runs": runs, "episodes": returns.numel()}
+    budget = PLAYED_STEPS / runs
+    totals, lengths, ended = environment.play(agent, PLAYED_EPISODES, runs, EPISODE_STEPS, budget, agent.seed)
+    name, values = ("return", totals) if episodic or ended.any() else ("reward", totals / lengths)
+    units = torch.from_numpy(values.mean(1) if runs > 1 else values[0])
+    counts = {"runs": runs, "episodes": totals.size, "cut_episodes": int((~ended).sum()), "cut_at": EPISODE_STEPS}
+    return {name: sample_interval(units, level) | counts}
+
+
+def _advice(summary: dict[str, Any], agent: Agent, source: Any) -> list[str]:
+    """It names only settings that this job would accept."""
+    remedies = ["more steps"]
+    if isinstance(source, MDP) and agent.sampling != "sync" and "sync" not in agent.unsupported:
+        remedies.append("sampling=sync")
+    notes = []
+    if summary.get("policy", {}).get("within_1_percent_share", 1) < 0.5:
+        zap = ["algo=relzap"] * (agent.preconditioner != "newton" and agent.layout.width <= MAX_MATRIX)
+        notes.append(f"Most runs are more than 1% short of the best value; try {', or '.join(remedies + zap)}.")
+    if agent.space.finite and agent.steps < FEW_VISITS * agent.steps_per_sweep:
+        visits = agent.steps / agent.steps_per_sweep
+        notes.append(f"Each pair had only {visits:.3g} updates on average; try {', or '.join(remedies)}.")
+    return notes
 
 
 def _policy_table(agent: Agent, source: Any, policies: Any) -> dict[str, Any]:
@@ -173,20 +188,21 @@ def _policy_table(agent: Agent, source: Any, policies: Any) -> dict[str, Any]:
     )
     table = {
         "state": list(space.states),
-        "action": action_labels(space, chosen),
+        "action": space.action_labels(chosen),
         "share_of_runs": votes.max(1) / agent.runs,
         "value": values,
     }
     if isinstance(source, MDP):
         exact = solve(agent.problem(source), agent.gamma)
-        table |= {"exact_action": action_labels(space, exact.policy), "exact_value": exact.v}
+        table |= {"exact_action": space.action_labels(exact.policy), "exact_value": exact.v}
     return table
 
 
 def _draw(run: Run, forecast: Forecast, predicted: dict[str, Any], folder: Folder) -> list[Any]:
     agent, history, prediction = run.agent, run.history, forecast.prediction
     images: list[Any] = []
-    measures = [name for name in ("sup", "span", "mse", "return") if name in history.measures] or history.measures[:1]
+    known = [name for name in history.measures if not history[name].isnan().all()]
+    measures = [name for name in ("sup", "span", "mse", "return") if name in known] or known[:1]
     if measures:
         with figures.drawing(folder / "error", len(measures), images) as axes:
             for axis, name in zip(axes, measures, strict=True):

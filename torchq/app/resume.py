@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from torchq.algorithms.agent import Agent
-from torchq.app import build
+from torchq.app import build, settings
 from torchq.app.folder import Folder
 from torchq.app.settings import Options, flat, key_of
 from torchq.errors import InputError
@@ -15,16 +15,9 @@ from torchq.training import checkpoint
 from torchq.training.checkpoint import FILE_NAME
 from torchq.training.record import History
 
-FREE = (
-    "steps",
-    "device",
-    "backend",
-    "threads",
-    "resume",
-    "checkpoint_seconds",
-    "confidence",
-    "wandb",
-)  # they leave the steps so far as they are
+FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence"  # they leave the steps so far as they are
+READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels"  # free too: a model is known by its content
+TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,20 +50,28 @@ def stored(path: str | Path) -> tuple[Agent, dict[str, Any]]:
 
 def continued(asked: Options, given: list[str]) -> Run:
     agent, state = stored(asked["resume"])
-    options, keys = state["options"], [key_of(override) for override in given]
+    options = _over(settings.defaults(), state["options"])
+    keys = [key_of(override) for override in given]
     before, now = flat(options), flat(asked)
     for key in keys:
         section, _, inner = key.partition(".")
         name = f"{key}.name" if f"{key}.name" in now else key
-        if section in FREE or key == "mdp.path":  # a moved file is known by its content
+        if section in (*FREE, *READING) or key in READING:
             (options[section] if inner else options)[inner or key] = now.get(key, asked[section])
-        elif now.get(name) not in (before.get(name), "auto" if key == "runs" else before.get(name)):
+        elif section not in TODAYS and now.get(name) != before.get(name) and (key, now.get(key)) != ("runs", "auto"):
             raise InputError(
                 f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; "
                 "leave it out, or start a new run"
             )
-    options["steps"] = before["steps"] if options["steps"] == "auto" else options["steps"]
-    options["device"] = asked["device"]
+    env_id = str(options["mdp"].get("id"))
+    if ":" in env_id and "mdp.id" not in keys:
+        raise InputError(
+            f"the checkpoint's environment would import the module {env_id.partition(':')[0]}; "
+            f"if you trust it, add mdp=gym mdp.id={env_id}"
+        )
+    same_project = all(options["wandb"][key] == asked["wandb"][key] for key in ("project", "entity"))
+    options |= {key: asked[key] for key in TODAYS}
+    options["steps"] = before["steps"] if asked["steps"] == "auto" else asked["steps"]
     if options["steps"] < agent.steps:
         raise InputError(
             f"steps={options['steps']:,} contradicts the checkpoint, which has taken {agent.steps:,} already; "
@@ -82,7 +83,15 @@ def continued(asked: Options, given: list[str]) -> Run:
             f"the model ({options['mdp'].get('path') or options['mdp']['name']}) has changed since the "
             "checkpoint was written"
         )
-    return Run(options, source, agent, History(**state["history"]), state["tracking_id"])
+    return Run(options, source, agent, History(**state["history"]), state["tracking_id"] if same_project else None)
+
+
+def _over(defaults: Options, stored: Options) -> Options:
+    """Stored settings, with the defaults of those that were added since."""
+    options = {key: value for key, value in defaults.items() if key not in ("defaults", "hydra")}
+    for key, value in stored.items():
+        options[key] = options[key] | value if isinstance(options.get(key), dict) else value
+    return options
 
 
 def _fingerprint(source: build.Problem) -> str | None:

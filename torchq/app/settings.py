@@ -1,6 +1,8 @@
 """Checks a job's settings, as far as that is possible without torch, and turns them into plain data."""
 
+import copy
 import difflib
+import functools
 import re
 from pathlib import Path
 from typing import Any
@@ -19,12 +21,25 @@ GROUPS = "algo", "step", "exploration", "features", "mdp", "experiment"
 MAX_SHARDS = 10_000
 
 
+def defaults() -> Options:
+    """The content of config.yaml, without the groups' files."""
+    return copy.deepcopy(_defaults())
+
+
+@functools.cache
+def _defaults() -> Any:
+    return OmegaConf.to_container(OmegaConf.load(CONFIG_FOLDER / "config.yaml"))
+
+
 def checked(config: DictConfig, given: list[str]) -> Options:
     if missing := sorted(OmegaConf.missing_keys(config) - ({"mdp.path", "mdp.id"} if config.resume else set())):
         raise InputError(f"{missing[0]} is needed; add {missing[0]}=...")
     options: Any = OmegaConf.to_container(config, resolve=True)
-    defaults = OmegaConf.load(CONFIG_FOLDER / "config.yaml")
-    for section, known in ("", [*defaults, *GROUPS]), ("wandb.", defaults.wandb), ("columns.", defaults.columns):
+    for section in *GROUPS, "wandb", "columns":
+        if not isinstance(options.get(section), dict):
+            raise InputError(f"{section} is a group of settings, so it cannot be {options.get(section)!r}")
+    usual = defaults()
+    for section, known in ("", [*usual, *GROUPS]), ("wandb.", usual["wandb"]), ("columns.", usual["columns"]):
         for key in options[section[:-1]] if section else options:
             if key not in known:
                 raise InputError(unknown(section + key))
@@ -38,6 +53,9 @@ def checked(config: DictConfig, given: list[str]) -> Options:
     checks.choice("wandb.mode", options["wandb"]["mode"], ("offline", "online", "disabled", "dryrun", "run", "shared"))
     checks.number("confidence", options["confidence"], 0, 0.999999, above=True)
     checks.number("checkpoint_seconds", options["checkpoint_seconds"], 0)
+    options["experiment"].setdefault("name", "none")
+    if "panels" in options["experiment"] and options["experiment"]["name"] == "none":
+        options["experiment"]["name"] = "study"
     if checks.whole("shards", options["shards"], high=MAX_SHARDS) > 1 or options["shard"] is not None:
         checks.whole("shard", options["shard"], 0, options["shards"] - 1)
         if options["log"] or options["resume"] or options["experiment"]["name"] != "none":
@@ -48,6 +66,8 @@ def checked(config: DictConfig, given: list[str]) -> Options:
         raise InputError("log takes the place of a model, so it does not go with mdp or experiment")
     if options["resume"] and options["experiment"]["name"] != "none":
         raise InputError("resume continues a training run, so it does not go with experiment")
+    if options["experiment"]["name"] not in ("none", "predict") and not options["experiment"].get("panels"):
+        raise InputError(f"the study {options['experiment']['name']} has no panels; conf/experiment has examples")
     for holder, key in (options, "log"), (options, "resume"), (options["mdp"], "path"):
         if holder.get(key) not in (None, "???"):
             holder[key] = str(Path(str(holder[key])).expanduser().absolute())
@@ -64,7 +84,7 @@ def names(given: list[str], *sections: str) -> bool:
 
 
 def unknown(key: str) -> str:
-    known = list(flat(OmegaConf.to_container(OmegaConf.load(CONFIG_FOLDER / "config.yaml")))) + list(GROUPS)
+    known = list(flat(defaults())) + list(GROUPS)
     close = difflib.get_close_matches(key, known, 1, 0.55)
     hint = f" (did you mean {close[0]}?)" if close else ""
     if "." in key and key.split(".")[0] in GROUPS:

@@ -7,13 +7,16 @@ import hydra
 import torch
 from tqdm import tqdm
 
-from torchq.app import build, console, figures, report, resources, results, settings
+from torchq import checks
+from torchq.app import build, console, devices, figures, report, resources, results, settings
+from torchq.app.arguments import PRIMARY
 from torchq.app.folder import Folder
 from torchq.app.forecast import Forecast
 from torchq.app.panels import PANELS, Trial
 from torchq.app.settings import Options
 from torchq.app.tracking import Tracker
 from torchq.errors import DivergenceError, InputError
+from torchq.mdp.columns import ignored_note
 from torchq.mdp.model import MDP
 from torchq.theory import predict
 from torchq.training.record import History
@@ -26,7 +29,8 @@ MAX_KEPT = 1_000_000  # errors per recorded step, for those panels
 def run(options: Options, folder: Folder, given: list[str]) -> None:
     study, notes = options["experiment"], []
     trials = _trials(study, [override for override in given if not settings.names([override], "experiment")])
-    keep_runs = any(panel["draw"] in PER_RUN_PANELS for panel in study["panels"])
+    drawn = [checks.choice("a panel's draw", panel.get("draw"), PANELS) for panel in study["panels"]]
+    keep_runs = any(kind in PER_RUN_PANELS for kind in drawn)
     folder.claim(options)
     for trial in tqdm(list(trials), unit=" trials", leave=False, disable=None):
         try:
@@ -45,6 +49,7 @@ def run(options: Options, folder: Folder, given: list[str]) -> None:
     notes += dict.fromkeys(
         note for trial in trials for note in trial.forecast.notes if not note.startswith("The eigenvalue test")
     )
+    notes += ignored_note(trials[0].mdp.ignored_columns) if trials else []
     table = {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}
     summary = {"experiment": study["name"], "results": rows, "notes": notes, "settings": options}
     text = "\n".join(
@@ -80,14 +85,15 @@ def predict_only(options: Options, folder: Folder) -> None:
     )
     if needed := prediction.samples_needed(epsilon, study["delta"], every_pair=True):
         numbers["samples_needed"] = {"epsilon": float(epsilon), "delta": study["delta"]} | needed._asdict()
-    summary = results.describe(options, agent, source) | {"prediction": numbers, "notes": forecast.notes}
+    notes = forecast.notes + ignored_note(source.ignored_columns)
+    summary = results.describe(options, agent, source) | {"prediction": numbers, "notes": notes}
     folder.claim(options)
     print(console.prediction(summary))
     folder.write_summary(summary)
     (state, action), covariance = prediction.pairs.nonzero().T, prediction.covariance
     pairs: dict[str, Any] = {
         "state": [source.states[k] for k in state.tolist()],
-        "action": results.action_labels(agent.space, action),
+        "action": agent.space.action_labels(action),
     }
     pairs |= {
         "target": prediction.target[prediction.pairs],
@@ -139,7 +145,7 @@ def _trials(study: Options, given: list[str]) -> list[Trial]:
             *(f"{key}={value}" for key, value in place.items()),
         ]
         overrides = list({settings.key_of(override): override for override in overrides}.values())
-        options = settings.checked(hydra.compose("config", overrides), overrides)
+        options = settings.checked(hydra.compose(PRIMARY, overrides), overrides)
         if (model := repr(options["mdp"])) not in models:
             models[model] = _model(options)
         trials.append(
@@ -172,7 +178,7 @@ def _train(trial: Trial, keep_runs: bool, trains: bool) -> None:
         if keep_runs and history.points and history.points[-1]["step"] == agent.steps:
             trial.estimates[agent.steps] = agent.estimate().cpu()
 
-    agent.to(resources.device(options, agent, trial.mdp, options["steps"]))
+    agent.to(devices.chosen(options, agent, trial.mdp, options["steps"]))
     trial.history = train(
         agent,
         trial.mdp,

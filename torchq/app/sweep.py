@@ -25,6 +25,7 @@ COLUMNS |= {
     "optimal_share": "policy.optimal_share",
     "average": "average.mean",
     "return": "return.mean",
+    "reward": "reward.mean",
     "updates_per_second": "speed.updates_per_second",
 }
 
@@ -111,7 +112,8 @@ def _compare(root: Folder, folders: list[Path], failures: list[str]) -> None:
     )
     print(*(f"Failed: {failure}" for failure in failures), sep="\n", end="\n" * bool(failures))
     curves = {name: _curves(folder) for name, folder in zip(names, folders, strict=True)}
-    measures = [measure for measure in ("sup", "span", "return") if any(measure in each for each in curves.values())]
+    known = {name for each in curves.values() for name, values in each.items() if not np.isnan(values).all()}
+    measures = [measure for measure in ("sup", "span", "return" if "return" in known else "reward") if measure in known]
     if measures:
         with figures.drawing(root / "comparison", len(measures), [], legend_below=True) as axes:
             for axis, measure in zip(axes, measures, strict=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from torchq.app import build, resources, results, resume
+from torchq.app import build, devices, resources, results, resume
 from torchq.app.folder import Folder
 from torchq.app.resume import Run
 from torchq.app.settings import Options
@@ -22,7 +22,7 @@ CHECKPOINT_SHARE = 0.01  # of the time, at most, unless checkpoint_seconds is 0
 def run(options: Options, folder: Folder, given: list[str]) -> None:
     job = resume.continued(options, given) if options["resume"] else new(options)
     options, is_shard = job.options, job.options["shard"] is not None
-    job.agent.to(resources.device(options, job.agent, job.source, options["steps"]))
+    job.agent.to(devices.chosen(options, job.agent, job.source, options["steps"]))
     if options["steps"] == 0:
         raise InputError("steps must be a whole number, at least 1; got 0")
     train(
@@ -42,6 +42,9 @@ def run(options: Options, folder: Folder, given: list[str]) -> None:
         except KeyboardInterrupt:
             job.save(folder)
             raise KeyboardInterrupt(f"Step {job.agent.steps:,} is saved; go on with resume={folder}") from None
+        except SystemExit:  # submitit's answer to preemption
+            _try_to_save(job, folder)
+            raise
         failure = _try_to_save(job, folder)
         if not is_shard:
             results.publish(job, folder, tracker)

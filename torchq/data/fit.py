@@ -16,9 +16,10 @@ from torchq.algorithms.catalog import ALGORITHMS
 from torchq.data import intervals
 from torchq.data.log import Log
 from torchq.errors import InputError
-from torchq.mdp.columns import Columns
+from torchq.mdp.columns import Columns, ignored_note
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum, solve
+from torchq.solvers.optimum import optimum
+from torchq.solvers.solve import solve
 from torchq.training.train import train
 
 Interval = tuple[torch.Tensor, torch.Tensor]
@@ -93,6 +94,11 @@ class Fit:
         self.advantage = self._advantage(self.q)
 
     @property
+    def recommendations(self) -> dict[Any, Any]:
+        """The policy by label: each state's action, or None where the log supports none."""
+        return dict(zip(self.states, self.model.action_labels(self.policy), strict=True))
+
+    @property
     def average(self) -> float | None:
         """The policy's long-run average per step; None if the log has episodes, or the average depends on the start."""
         return None if self._long_run is None else self.model.sign * self._long_run.level
@@ -127,10 +133,11 @@ class Fit:
         notes = []
         if self.unknown.any():
             names = ", ".join(str(self.states[state]) for state in np.flatnonzero(self.log.unknown)[:5])
+            left_out = self.log.visits(self.log.columns).sum() - int(self.visits.sum())
             notes.append(
                 f"The log never shows what follows {int(self.unknown.sum()):,} of its states ({names}). "
                 "They have no value, and the "
-                f"{len(self.log) - int(self.visits.sum()):,} rows into them are left out. If episodes end there, "
+                f"{left_out:,} rows into them are left out. If episodes end there, "
                 "mark those rows as terminated."
             )
         if self.unseen.any():
@@ -143,7 +150,7 @@ class Fit:
                 f"In {int(self._thin.sum()):,} states an action has fewer than {FEW_ROWS} rows. "
                 "Their intervals may be too narrow, so they count as undecided."
             )
-        return notes
+        return notes + ignored_note(self.log.ignored_columns)
 
     @property
     def _thin(self) -> torch.Tensor:
@@ -164,9 +171,10 @@ class Fit:
 
     @cached_property
     def _errors(self) -> list[torch.Tensor]:
-        policy, values, _ = optimum(self.model, self.gamma)
-        variance = self._variances(np.append(values.relative, 0.0), self.gamma)
-        return [torch.tensor(errors) for errors in intervals.standard_errors(self.model, self.gamma, policy, variance)]
+        best = optimum(self.model, self.gamma)
+        variance = self._variances(np.append(best.relative, 0.0), self.gamma)
+        errors = intervals.standard_errors(self.model, self.gamma, best.policy, variance)
+        return [torch.tensor(table) for table in errors]
 
     def _variances(self, values: NDArray[np.floating], gamma: float) -> NDArray[np.floating]:
         rows, model = self.log.usable, self.model
@@ -176,7 +184,8 @@ class Fit:
             + gamma * values[np.where(rows.terminated, model.n_states, rows.next_state)]
             - means[pair]
         )
-        return intervals.target_variances(pair, residual, self.visits.numpy())
+        squares = residual**2 if rows.counts is None else rows.counts * residual**2
+        return intervals.target_variances(pair, squares, self.visits.numpy())
 
 
 def _quantile(level: float) -> float:
@@ -187,16 +196,17 @@ def _empirical_model(log: Log, visits: NDArray[np.int64]) -> MDP:
     """One outcome for each pair and landing that occurs, with its frequency and mean reward."""
     rows, end = log.usable, len(log.states)
     places, shape = (rows.pair, np.where(rows.terminated, end, rows.next_state)), (visits.size, end + 1)
+    paid = rows.reward if rows.counts is None else rows.counts * rows.reward
     if shape[0] * shape[1] <= MAX_DENSE_KEYS:
         key = places[0] * shape[1] + places[1]
-        counts, paid = np.bincount(key), np.bincount(key, rows.reward)
+        counts, paid = np.bincount(key, rows.counts), np.bincount(key, paid)
         (pair, landing), paid, counts = (
             np.divmod(np.flatnonzero(counts), shape[1]),
             paid[counts > 0],
             counts[counts > 0],
         )
     else:  # a complex entry adds up the count and the reward at once
-        sums = scipy.sparse.csr_array((1 + 1j * rows.reward, places), shape).tocoo()
+        sums = scipy.sparse.csr_array(((1 if rows.counts is None else rows.counts) + 1j * paid, places), shape).tocoo()
         (pair, landing), paid, counts = sums.coords, sums.data.imag, sums.data.real
     state, action = np.divmod(pair.astype(np.int64), len(log.actions))
     ended = landing == end

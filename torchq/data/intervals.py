@@ -5,27 +5,28 @@ I - gamma P[policy]. The entries of e are uncorrelated, however the log was coll
 """
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from torchq import memory
 from torchq.errors import TooLargeError
-from torchq.mdp import chains
-from torchq.mdp.evaluation import Evaluator, Values
-from torchq.mdp.iteration import followed
+from torchq.mdp import graphs
 from torchq.mdp.model import MDP
+from torchq.solvers.optimum import Optimum, optimum
 
 Floats = NDArray[np.floating]
 MAX_STATES = 6000
 
 
-def target_variances(pair: NDArray[np.int64], residual: Floats, visits: NDArray[np.int64]) -> Floats:
-    """The variance of each pair's mean target.
+def target_variances(pair: NDArray[np.int64], squares: Floats, visits: NDArray[np.int64]) -> Floats:
+    """The variance of each pair's mean target, from each row's squared residual times its count.
 
     Each counts one extra row of the pooled variance, so that a pair seen once is not certain.
     """
-    squares, spare = np.bincount(pair, residual**2, visits.size), len(pair) - np.count_nonzero(visits)
-    pooled = squares.sum() / spare if spare else np.inf
-    return np.where(visits.ravel() > 0, (squares + pooled) / np.maximum(visits.ravel(), 1) ** 2.0, 0.0)
+    sums = np.bincount(pair, squares, visits.size)
+    spare = visits.sum() - np.count_nonzero(visits)
+    pooled = sums.sum() / spare if spare else np.inf
+    return np.where(visits.ravel() > 0, (sums + pooled) / np.maximum(visits.ravel(), 1) ** 2.0, 0.0)
 
 
 def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance: Floats) -> tuple[Floats, Floats]:
@@ -34,7 +35,7 @@ def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance:
     if not np.isfinite(variance).all():
         return np.full(mdp.shape, np.inf), np.full(mdp.shape, np.inf)
     memory.require(32 * mdp.n_states**2, f"intervals for {mdp.n_states:,} states", "merge some states")
-    chain, moves, size = followed(mdp, policy)[0], mdp.transitions()[:, :-1], mdp.n_states
+    chain, moves, size = _chain(mdp, policy), mdp.transitions()[:, :-1], mdp.n_states
     border = mdp.active / mdp.active.sum() * (not mdp.episodic)  # keeps the matrix well conditioned as gamma nears 1
     inverse = np.linalg.inv(np.eye(size) - min(gamma, 1 - 1e-12) * chain.toarray() + border)
     level = border @ inverse
@@ -52,25 +53,25 @@ def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance:
     return errors[0].reshape(mdp.shape), errors[1].reshape(mdp.shape)
 
 
-def long_run_average(mdp: MDP, policy: NDArray[np.int64]) -> Values | None:
+def long_run_average(mdp: MDP, policy: NDArray[np.int64]) -> Optimum | None:
     """The policy's average reward (the level) and relative values, if it has a single average."""
-    chain, reward = followed(mdp, policy)
-    label = chains.closed_classes(chain)[mdp.active]
-    if mdp.episodic or len(np.unique(label[label >= 0])) > 1:
+    if mdp.episodic or graphs.count_classes(_chain(mdp, policy)[mdp.active][:, mdp.active]) > 1:
         return None
-    kept, relative = np.flatnonzero(mdp.active), np.zeros(mdp.n_states)
-    values = Evaluator(1.0, False)(chain[kept][:, kept], reward[kept], Values(relative[kept], 0.0))[0]
-    relative[kept] = values.relative
-    return Values(relative, values.level)
+    return optimum(mdp.under(policy), 1.0)
 
 
 def average_error(mdp: MDP, policy: NDArray[np.int64], variance: Floats) -> float:
     """The standard error of that average: each chosen pair's error counts by its long-run frequency."""
-    chain = followed(mdp, policy)[0]
-    kept = np.flatnonzero((chains.closed_classes(chain) >= 0) & mdp.active)
+    chain = _chain(mdp, policy)
+    kept = np.flatnonzero((graphs.closed_classes(chain) >= 0) & mdp.active)
     _require_small(len(kept))
     law = np.linalg.solve(np.eye(len(kept)) - chain[kept][:, kept].toarray().T + 1, np.ones(len(kept)))
     return float(np.sqrt(law**2 @ variance[kept * mdp.n_actions + policy[kept]]))
+
+
+def _chain(mdp: MDP, policy: NDArray[np.int64]) -> scipy.sparse.csr_array:
+    """The policy's moves among the states, without those that end."""
+    return mdp.transitions(np.arange(mdp.n_states) * mdp.n_actions + policy)[:, :-1]
 
 
 def _require_small(states: int) -> None:

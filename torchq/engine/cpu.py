@@ -1,9 +1,6 @@
 """Runs a rule in a fused loop on the CPU, in place on its tensors, with the runs shared among threads."""
 
 import functools
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numba
@@ -15,12 +12,12 @@ from torchq.engine.samplers import Moment, Sweep
 from torchq.kernel.bits import branch, mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
+from torchq.kernel.pool import SMALL_JOB, in_parallel
 from torchq.kernel.primitives import index, integer, unrolled
 from torchq.kernel.simd import LANES, assume_width
 
 BLOCK = 48  # runs that advance together, so that their latencies overlap
 STRIP = 256  # pairs whose random bits are drawn together
-SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 
 
 class Share(NamedTuple):
@@ -109,19 +106,3 @@ def _block(run_bytes: int, reads_matrix: bool) -> int:
     if reads_matrix:  # whole, at every step
         return int(np.clip(2**14 // run_bytes, 1, BLOCK))
     return BLOCK if run_bytes <= 2**12 else int(np.clip(2**22 // run_bytes, 4, 16))
-
-
-def in_parallel(calls: Sequence[Callable[[], Any]]) -> None:
-    """Makes the first call on this thread, and the others on the pool."""
-    jobs = [_pool(os.getpid()).submit(call) for call in calls[1:]]
-    try:
-        calls[0]()
-    finally:
-        for job in jobs:
-            job.result()
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool per process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count(), "torchq")

@@ -16,7 +16,8 @@ from torchq.engine import threads
 from torchq.engine.grid import Grid
 from torchq.engine.threads import Launch
 from torchq.kernel import primitives, vectors
-from torchq.kernel.compiler import cached_copy
+from torchq.kernel.compiler import cached_copy, users_parts
+from torchq.kernel.mistakes import explained
 from torchq.kernel.parts import pack
 from torchq.kernel.primitives import index
 
@@ -59,7 +60,8 @@ def signature(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
 def _compiled(kernel: Any, types: tuple[Any, ...], device: int) -> Any:
     function, cacheable = cached_copy(kernel, types)
     try:
-        return cuda.jit(types, cache=cacheable)(function)
+        with explained(users_parts(types)):
+            return cuda.jit(types, cache=cacheable)(function)
     except (RuntimeError, OSError):  # no writable cache folder
         return cuda.jit(types)(function)
 

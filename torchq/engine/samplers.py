@@ -136,7 +136,7 @@ class Replay(Stream):
     by_run: int  # the reverse
 
     def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
-        row = index((now.time - self.first_time) * self.by_time + now.run * self.by_run)
+        row = index((now.time - self.first_time) * self.by_time % len(self.state) + now.run * self.by_run)
         if not happens(self.real[row]):
             return
         now, row = among(now, self.real[row]), only(row, self.real[row])

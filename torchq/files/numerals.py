@@ -6,9 +6,28 @@ from typing import Any
 
 from torchq.errors import InputError
 
+CURRENCY = r"[A-Z]{0,3}\p{Sc}"  # such as €, $ or R$
+SPACES = r"[\s\xA0\x{202F}]*"
+
+
+def currencies(database: Any, name: str) -> list[str]:
+    """The different currency signs in a column of the view `data`."""
+    query = f"SELECT DISTINCT regexp_extract({name}, '{CURRENCY}') AS sign FROM data WHERE sign != '' ORDER BY sign"
+    return [row[0] for row in database.execute(query).fetchall()]
+
+
+def _without_currency(column: str) -> str:
+    """The sign may come before the digits, on either side of a minus, or after them."""
+    pattern = rf"^{SPACES}([-+−]?){SPACES}{CURRENCY}{SPACES}|{SPACES}{CURRENCY}{SPACES}$"
+    return rf"regexp_replace({column}, '{pattern}', '\1')"
+
 
 def number_sql(column: str, point: str) -> str:
-    """A text column as numbers, with this decimal mark, grouped thousands or a percent sign; NULL for anything else."""
+    """A text column as numbers, with this decimal mark, grouped thousands, and a percent or currency sign.
+
+    Anything else is NULL.
+    """
+    column = _without_currency(column)
     group = "," if point == "." else "."
     separator = rf"[{group} \xA0\x{{202F}}]"
     grouped = rf"regexp_matches({column}, '^\s*[-+−]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{point}]\d*)?\s*$')"
@@ -19,7 +38,7 @@ def number_sql(column: str, point: str) -> str:
 
 def decimal_mark(database: Any, names: Sequence[str], delimiter: str, path: Path) -> str:
     """The mark that the numbers in the view `data` show. 1,000 alone could be one or a thousand."""
-    cells = " UNION ALL ".join(f"SELECT trim({name}) AS cell FROM data" for name in names)
+    cells = " UNION ALL ".join(f"SELECT trim({_without_currency(name)}) AS cell FROM data" for name in names)
     evidence = {}
     for mark, other in ".,", ",.":
         decimal = rf"regexp_full_match(cell, '[-+−]?[\d{other} ]*[{mark}]\d+([eE][-+]?\d+)? ?%?')"

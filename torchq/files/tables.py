@@ -1,11 +1,10 @@
-"""Reads CSV and Parquet tables through DuckDB, which finds the dialect.
+"""Reads CSV and Parquet tables through DuckDB.
 
 Every cell starts as text, so labels stay as typed.
 """
 
 import contextlib
-import csv
-import difflib
+import functools
 import glob
 import itertools
 import os
@@ -21,17 +20,17 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.files.numerals import decimal_mark, number_sql
+from torchq.files import headers, text
+from torchq.files.headers import TRUTH, plain
+from torchq.files.numerals import currencies, decimal_mark, number_sql
 from torchq.files.writing import from_text
 
-TITLE_ROWS = 50  # how far down the header may be
 MEMORY_PER_BYTE = 8
-DIALECT = """all_varchar = true, quote = '"', escape = '"', comment = '', encoding = $encoding"""
-LAYOUT = "header = false, null_padding = true"  # every row is kept, and the header is found by its names
-LOOKALIKES = {"terminated": ("done", "terminal", "ended", "isterminal", "isdone", "end")}
-TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0", "0,0", ""), False
-)
+SAMPLED_CELLS = 50
+NO_BREAK_SPACES = str.maketrans("\xa0\u202f\u2007", "   ")
+# Every row is kept, and the header is found by its names.
+READ_CSV = """read_csv($path, all_varchar = true, quote = '"', escape = '"', comment = '', header = false,
+    null_padding = true, hive_partitioning = false, delim = $delimiter, parallel = $parallel)"""
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -52,86 +51,68 @@ def existing_file(path: str | os.PathLike[str]) -> Path:
 
 @contextlib.contextmanager
 def open_table(
-    path: str | os.PathLike[str], required: Sequence[str], optional: Sequence[str], **options: Any
+    path: str | os.PathLike[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+    encoding: str = "utf-8",
+    **options: Any,
 ) -> Iterator["Table"]:
-    """Options: `columns` maps our names to the file's, `decimal` is "." or ",", and `encoding` is utf-8, utf-16
-    or latin-1.
+    """Options: `columns` maps our names to the file's, `decimal` is "." or ",", and `exact_labels` allows labels that
+    differ only in letter case.
     """
     path = existing_file(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npz", ".npy", ".json", ".zip"):
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npz", ".npy", ".json", ".zip", ".zst"):
         raise InputError(f"{path} is not a CSV or Parquet table; save it as one")
     memory.require(MEMORY_PER_BYTE * path.stat().st_size, f"reading {path}", "use a shorter file")
+    as_text: Any = contextlib.nullcontext() if suffix in (".parquet", ".pq") else text.as_utf8(path, str(encoding))
     try:
-        with connect() as database:
-            yield Table(database, path, required, optional, **options)
+        with as_text as csv_copy, connect() as database:
+            yield Table(database, path, csv_copy, required, optional, **options)
     except duckdb.Error as error:
-        lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
-        if "not utf-8" in str(error).lower() or "invalid unicode" in str(error).lower():
-            raise InputError(
-                f"{path} is not UTF-8 text; save it as CSV UTF-8, or give encoding=latin-1 or encoding=utf-16"
-            ) from None
         if "when sniffing" in str(error):
-            raise InputError(
-                f"{path} has no consistent CSV dialect; look for mixed line endings or an unclosed quote"
-            ) from None
+            raise InputError(f"{path} is not a well-formed CSV table; look for an unclosed quote") from None
+        lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
         raise InputError(f"{path} could not be read as a table: {' '.join(lines[:3])[:300]}") from None
 
 
-def _plain(name: Any) -> str:
-    return re.sub(r"[\W_]", "", str(name or "").casefold())
-
-
 class Table:
-    """The wanted columns of a file, without its title and blank rows."""
+    """The wanted columns of a file, without its title and blank rows. `ignored` names its other columns."""
 
     def __init__(
         self,
         database: duckdb.DuckDBPyConnection,
         path: Path,
+        csv_copy: Path | None,
         required: Sequence[str],
         optional: Sequence[str],
         columns: Mapping[str, str | None] | None = None,
         decimal: str | None = None,
-        encoding: str = "utf-8",
         exact_labels: bool = False,
     ) -> None:
+        self.database = database
+        self.path = path
+        self.csv_copy = csv_copy
         self.exact_labels = bool(checks.flags("exact_labels", exact_labels, ()))
-        self.database, self.path, self.encoding = (
-            database,
-            path,
-            checks.choice("encoding", encoding, ("utf-8", "utf-16", "latin-1")),
-        )
         self.decimal = decimal and checks.choice("decimal", decimal, (".", ","))
+        known = [*required, *optional]
         self.mapped = {
-            checks.choice("a key of columns", name, [*required, *optional]): theirs
+            checks.choice("a key of columns", name, known): theirs
             for name, theirs in (columns or {}).items()
+            if theirs is not None or name in known
         }
-        self.wanted = {
-            name: theirs
-            for name, theirs in ({name: name for name in [*required, *optional]} | self.mapped).items()
-            if theirs is not None
-        }
-        self.delimiter, source = "", {"path": glob.escape(str(path.resolve()))}
-        if path.suffix.lower() in (".parquet", ".pq"):
-            database.execute(
-                "CREATE TABLE file AS SELECT COLUMNS(*)::VARCHAR FROM read_parquet($path, hive_partitioning = false)",
-                source,
-            )
-            top: list[Any] = [self._file_columns()]
+        chosen: dict[str, str | None] = {name: name for name in known} | self.mapped
+        self.wanted = {name: theirs for name, theirs in chosen.items() if theirs is not None}
+        if csv_copy is None:
+            self.delimiter = ""
+            self.first = 0
+            header: Sequence[Any] = self._load_parquet()
         else:
-            self.delimiter = self._one(
-                f"SELECT Delimiter FROM sniff_csv($path, {DIALECT}, {LAYOUT})",
-                source | {"encoding": encoding},
-            )
-            reader = (
-                f"read_csv($path, {DIALECT}, {LAYOUT}, hive_partitioning = false, delim = $delimiter, "
-                "parallel = $parallel)"
-            )
-            self._load_csv(reader, source | {"encoding": encoding, "delimiter": self.delimiter})
-            top = database.execute(f"SELECT * FROM file LIMIT {TITLE_ROWS}").fetchall()
-        names = {_plain(theirs) for theirs in self.wanted.values()}
-        header = max(top, key=lambda row: len(names & set(map(_plain, row))), default=())
-        self.first = top.index(header) + 1 if self.delimiter and top else 0
+            self.delimiter = text.separator(csv_copy, self.wanted.values())
+            self._load_csv(csv_copy)
+            top = database.execute(f"FROM file LIMIT {text.TITLE_ROWS}").fetchall()
+            header = headers.best_header(top, self.wanted.values())
+            self.first = top.index(header) + 1 if top else 0
         self._select(header, required)
 
     def __contains__(self, name: str) -> bool:
@@ -144,15 +125,17 @@ class Table:
         In the rows marked `optional`, a later column may be empty, and then repeats the first.
         """
         codes: dict[str, int] = {}
+        spellings: dict[str, str] = {}
         columns: list[NDArray[np.int64]] = []
+
+        def code(cell: str) -> int:
+            label = from_text(unicodedata.normalize("NFC", cell))
+            first_spelling = spellings.setdefault(label.translate(NO_BREAK_SPACES), label)
+            return codes.setdefault(first_spelling, len(codes))
+
         for name in names:
             cells, column = self._distinct(name)
-            column = np.array(
-                [
-                    codes.setdefault(from_text(unicodedata.normalize("NFC", cell)), len(codes)) if cell else -1
-                    for cell in cells
-                ]
-            )[column]
+            column = np.array([code(cell) if cell else -1 for cell in cells])[column]
             if "" in cells:
                 column = np.where(optional & (column < 0), columns[0], column) if columns else column
                 if column.min() < 0:
@@ -188,6 +171,9 @@ class Table:
         if self.delimiter == ";" or self.decimal or any(np.isnan(column).any() for column in columns):
             mark = self.decimal or decimal_mark(self.database, names, self.delimiter, self.path)
             columns = [read(number_sql(name, mark), name) for name in names]
+            for name in names:
+                if len(found := currencies(self.database, name)) > 1:
+                    raise InputError(f"{self.path}, column {self.headings[name]} mixes {found[0]} and {found[1]}")
         for name, column in zip(names, columns, strict=True):
             if (bad := ~np.isfinite(column)).any():
                 self.refuse(int(bad.argmax()), name, "is not a finite number")
@@ -198,6 +184,12 @@ class Table:
         raise InputError(
             f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: "
             f"{f'{cell[:60]!r}' if cell else 'the cell'} {problem}"
+        )
+
+    def _refuse_durations(self, heading: str) -> NoReturn:
+        raise InputError(
+            f"{self.path} has a column {heading}, but torchq takes every step to last equally long; "
+            "split long steps into equal ones, or ignore it with columns={duration: null}"
         )
 
     def _refuse_lookalikes(self, labels: list[str], columns: dict[str, NDArray[np.int64]]) -> None:
@@ -213,42 +205,63 @@ class Table:
                     f"is nearly the same as {first!r}; spell them alike, or give exact_labels=true if they differ",
                 )
 
-    def _load_csv(self, reader: str, parameters: dict[str, Any]) -> None:
-        try:
-            self.database.execute(f"CREATE TABLE file AS FROM {reader}", parameters | {"parallel": True})
-        except duckdb.Error:  # DuckDB cannot pad short rows in parallel if a quoted cell holds a line break
-            self.database.execute(f"CREATE TABLE file AS FROM {reader}", parameters | {"parallel": False})
+    def _load_parquet(self) -> list[str]:
+        """Returns the header. The columns get names of our own, so that none hides DuckDB's `rowid`."""
+        reader = "read_parquet($path, hive_partitioning = false)"
+        source = {"path": glob.escape(str(self.path.resolve()))}
+        header = [column[0] for column in self.database.execute(f"DESCRIBE FROM {reader}", source).fetchall()]
+        cells = ", ".join(f"#{k + 1}::VARCHAR AS column{k}" for k in range(len(header)))
+        self.database.execute(f"CREATE TABLE file AS SELECT {cells} FROM {reader}", source)
+        return header
 
-    def _select(self, header: Sequence[Any], required: Sequence[str]) -> None:
-        plain, columns = (
-            [_plain(cell) for cell in header],
-            ['"' + name.replace('"', '""') + '"' for name in self._file_columns()],
-        )
-        found = ", ".join(str(cell).strip() for cell in header if cell)[:200] or "none"
-        places = {name: plain.index(_plain(theirs)) for name, theirs in self.wanted.items() if _plain(theirs) in plain}
-        places = {
-            name: place
-            for name, place in places.items()
-            if name in self.mapped or list(places.values()).count(place) == 1
-        }
-        others = [cell for k, cell in enumerate(plain) if k not in places.values()]
+    def _load_csv(self, csv_copy: Path) -> None:
+        source = {"path": glob.escape(str(csv_copy)), "delimiter": self.delimiter}
+        try:
+            self.database.execute(f"CREATE TABLE file AS FROM {READ_CSV}", source | {"parallel": True})
+        except duckdb.Error:  # DuckDB cannot pad short rows in parallel if a quoted cell holds a line break
+            self.database.execute(f"CREATE TABLE file AS FROM {READ_CSV}", source | {"parallel": False})
+
+    def _places(self, header: Sequence[Any], required: Sequence[str]) -> dict[str, int]:
+        """Where each wanted column is. One that is mapped to a name is not also read under its own."""
+        names = [plain(cell) for cell in header]
+        places = {name: names.index(plain(theirs)) for name, theirs in self.wanted.items() if plain(theirs) in names}
+        taken = list(places.values())
+        places = {name: place for name, place in places.items() if name in self.mapped or taken.count(place) == 1}
         for name, theirs in self.wanted.items():
-            similar = [cell for cell in others if cell in LOOKALIKES.get(name, ())] + difflib.get_close_matches(
-                _plain(name), others, 1, 0.85
-            )
             if name not in places and (name in required or name in self.mapped):
+                found = ", ".join(str(cell).strip() for cell in header if cell)[:200] or "none"
                 raise InputError(
                     f"{self.path} has no column {theirs}; its columns are: {found}. Rename one, "
                     f"or map it with columns={{{name}: ...}}"
                 )
-            if name not in places and similar and name in LOOKALIKES:
-                theirs = header[plain.index(similar[0])]
-                raise InputError(
-                    f"{self.path} has a column {theirs} but none named {name}; "
-                    f"use it with columns={{{name}: {theirs}}}, or ignore it with columns={{{name}: null}}"
-                )
-            if plain.count(_plain(theirs)) > 1:
+            if names.count(plain(theirs)) > 1:
                 raise InputError(f"{self.path} has more than one column named {theirs}")
+        return places
+
+    def _refuse_namesakes(self, others: dict[str, str]) -> None:
+        """`others` maps each ignored heading to its column."""
+        for name, heading in itertools.product(self.wanted, others):
+            cells = functools.cache(functools.partial(self._some_cells, others[heading]))
+            if name not in self.headings and headers.looks_like(name, heading, cells):
+                if name == "duration":
+                    self._refuse_durations(heading)
+                meaning = "is true where an episode ends" if name == "terminated" else "says how often a row occurred"
+                raise InputError(
+                    f"{self.path} has a column {heading} but none named {name}; if it {meaning}, "
+                    f"use it with columns={{{name}: {heading}}}, or else ignore it with columns={{{name}: null}}"
+                )
+
+    def _some_cells(self, column: str) -> list[str]:
+        cell = f"trim(coalesce({column}, ''))"
+        query = f"SELECT DISTINCT {cell} FROM file WHERE rowid IN (SELECT record FROM data) LIMIT {SAMPLED_CELLS}"
+        return [row[0] for row in self.database.execute(query).fetchall()]
+
+    def _select(self, header: Sequence[Any], required: Sequence[str]) -> None:
+        columns = self.database.table("file").columns
+        places = self._places(header, required)
+        if self.mapped.get("duration"):
+            self._refuse_durations(str(self.mapped["duration"]))
+        places.pop("duration", None)  # it is known only so that it can be refused, unless it is constant
         self.headings = {name: str(header[place]).strip() for name, place in places.items()}
         cells = ", ".join(f"{columns[place]} AS {name}" for name, place in places.items())
         filled = " OR ".join(f"({columns[place]} >= '!' OR trim({columns[place]}) != '')" for place in places.values())
@@ -265,6 +278,13 @@ class Table:
                     f"{self.path}, row {self._row_number(record)} has more cells than the header; "
                     f"look for a stray {self.delimiter!r}, such as a decimal comma"
                 )
+        others = {
+            str(cell).strip(): columns[place]
+            for place, cell in enumerate(header)
+            if cell and place not in places.values()
+        }
+        self.ignored = list(others)
+        self._refuse_namesakes(others)
 
     def _distinct(self, name: str) -> tuple[list[str], NDArray[Any]]:
         """A column's different cells in order of appearance, and each row's index among them."""
@@ -272,7 +292,7 @@ class Table:
         self.database.execute(
             f"CREATE TYPE {name}_cells AS ENUM (SELECT {cell} FROM data GROUP BY ALL ORDER BY min(record))"
         )
-        return [text.strip() for text in self._one(f"SELECT enum_range(NULL::{name}_cells)")], self._column(
+        return [cell.strip() for cell in self._one(f"SELECT enum_range(NULL::{name}_cells)")], self._column(
             f"enum_code({cell}::{name}_cells)"
         )
 
@@ -282,17 +302,5 @@ class Table:
     def _one(self, query: str, parameters: Any = None) -> Any:
         return self.database.execute(query, parameters).fetchall()[0][0]
 
-    def _file_columns(self) -> list[str]:
-        return self.database.table("file").columns
-
     def _row_number(self, record: int) -> int:
-        """The row as a spreadsheet counts it. DuckDB leaves out empty lines."""
-        if not self.delimiter or self.path.suffix.lower() in (".gz", ".zst"):
-            return record + 1
-        with (
-            self.path.open(newline="", encoding=self.encoding, errors="replace") as file,
-            contextlib.suppress(csv.Error),
-        ):
-            numbers = (number for number, row in enumerate(csv.reader(file, delimiter=self.delimiter), 1) if row)
-            return next(itertools.islice(numbers, record, None), record + 1)
-        return record + 1
+        return record + 1 if self.csv_copy is None else text.row_number(self.csv_copy, self.delimiter, record)

@@ -24,7 +24,10 @@ def replacing(path: str | os.PathLike[str], *failures: type[Exception]) -> Itera
     expected: tuple[type[Exception], ...] = OSError, *failures
     try:
         temporary.touch()  # so that a missing folder is named plainly
+        mode = temporary.stat().st_mode
         yield temporary
+        if temporary.stat().st_mode != mode:  # a library may have put a private file of its own there
+            temporary.chmod(mode)
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         temporary.replace(path)

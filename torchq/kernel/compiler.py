@@ -3,8 +3,7 @@
 import contextlib
 import functools
 import hashlib
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -14,13 +13,15 @@ from numba.core import types
 from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
 
+from torchq.errors import InputError
+from torchq.kernel.mistakes import explained
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No reference counting, and no exception on division by zero: both would put branches in the loop.
 # Fast-math flags are set for the CPU alone, because the CUDA compiler reads any of them as all of them.
 INLINE = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 PACKAGE = Path(__file__).parents[1]
-KERNEL_FOLDERS = ("kernel", "values", "algorithms", "engine")
 
 
 def shared(function: Function) -> Function:
@@ -44,7 +45,7 @@ def compiled_as(torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = 
 
 
 def jit(function: Function) -> Function:
-    """Compiles a self-contained numeric routine on its first call."""
+    """Compiles a numeric routine on its first call."""
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -56,7 +57,9 @@ def jit(function: Function) -> Function:
 @functools.cache
 def specialise(function: Any, signature: tuple[Any, ...], standalone: bool = False) -> Callable[..., Any]:
     """Machine code for one signature, which releases the GIL while it runs. A loop over parts cannot allocate."""
-    copy, cacheable = cached_copy(function, signature, standalone)
+    if numba.config.DISABLE_JIT:
+        raise InputError("torchq runs compiled code, so it does not work with NUMBA_DISABLE_JIT set; unset it")
+    copy, cacheable = cached_copy(function, signature)
     options: Any = (
         {"_nrt": True, "fastmath": False}
         if standalone
@@ -68,21 +71,33 @@ def specialise(function: Any, signature: tuple[Any, ...], standalone: bool = Fal
         with contextlib.suppress(RuntimeError):  # no writable cache folder
             dispatcher.enable_caching()
     try:
-        return dispatcher.compile(signature)
+        with explained(users_parts(signature)):
+            return dispatcher.compile(signature)
     except OSError:  # it is compiled, but the cache could not be written
         return dispatcher.compile(signature)
 
 
-def cached_copy(function: Any, signature: tuple[Any, ...], standalone: bool = False) -> tuple[Any, bool]:
+def cached_copy(function: Any, signature: tuple[Any, ...]) -> tuple[Any, bool]:
     """The function under a name that is unique to its source and signature, and whether it may be cached on disk.
 
     Numba's cache misses edits to callees, and processes that add signatures to one cache index at
     once can mix them up. Users' parts are not in the digest, so they are never cached.
     """
-    sources = _digest(Path(inspect.getfile(function))) if standalone else _kernel_digest()
+    sources = _package_digest()
     copy = FunctionType(function.__code__, function.__globals__, function.__name__)
     copy.__qualname__ = f"{function.__name__}_{hashlib.sha1(f'{sources}{signature}'.encode()).hexdigest()[:16]}"
-    return copy, all(module.startswith("torchq.") for module in _part_modules(signature))
+    return copy, not users_parts(signature)
+
+
+def users_parts(signature: Any) -> list[type]:
+    """The classes of the parts in a signature that are not torchq's own."""
+    found = []
+    for member in signature:
+        if isinstance(member, types.BaseNamedTuple):
+            if not member.instance_class.__module__.startswith("torchq."):
+                found.append(getattr(member.instance_class, "part", member.instance_class))
+            found += users_parts(member.types)
+    return found
 
 
 class _UnaliasedCompiler(Compiler):
@@ -96,18 +111,10 @@ class _UnaliasedCompiler(Compiler):
 _DISPATCHERS: list[Any] = []  # they own the machine code
 
 
-def _part_modules(signature: Any) -> Iterator[str]:
-    for member in signature:
-        if isinstance(member, types.BaseNamedTuple):
-            yield member.instance_class.__module__
-            yield from _part_modules(member.types)
-
-
 @functools.cache
-def _kernel_digest() -> str:
-    return "".join(_digest(path) for folder in KERNEL_FOLDERS for path in sorted((PACKAGE / folder).glob("*.py")))
-
-
-@functools.cache
-def _digest(path: Path) -> str:
-    return hashlib.sha1(path.read_bytes()).hexdigest()
+def _package_digest() -> str:
+    """Of every file in the package, since compiled code may call a function or read a constant in any."""
+    digest = hashlib.sha1()
+    for path in sorted(PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -40,6 +40,7 @@ class Part:
         # Numba tells named tuples apart by name, so a class that a user redefines needs a new one.
         name = cls.__name__ if cls.__module__.startswith("torchq.") else f"{cls.__name__}{next(_serial)}"
         cls.Packed = namedtuple(name, [field.name for field in _fields(cls)])  # type: ignore[misc]
+        cls.Packed.part = cls
         cls.Type = type(
             name, (types.NamedTuple,), {"__bool__": lambda _: True}
         )  # Numba passes `self` only if its type is true

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from torchq import checks
 from torchq.errors import InputError
+from torchq.mdp import labels
 
 LAYOUTS = {"sas": "P[s,a,s']", "ass": "P[a,s,s']"}
 
@@ -18,11 +19,13 @@ def product_form(
     checks.choice("layout", layout, LAYOUTS)
     rows = _rows("P", P, layout)
     n_states, n_actions = shape = rows.shape[1], rows.shape[0] // rows.shape[1]
-    entries = scipy.sparse.coo_array(rows)
-    row, next_state = entries.coords
+    names = _labels(options, states=n_states, actions=n_actions)
+    row, next_state, probability = _entries(rows)
     state, action = np.divmod(row, n_actions) if layout == "sas" else np.divmod(row, n_states)[::-1]
+    next_state = np.where(probability == 0, state, next_state)
 
     def per_outcome(name: str, values: Any) -> NDArray[Any]:
+        values = labels.aligned(name, values, **names)
         if not _sparse_blocks(values):
             values = values if scipy.sparse.issparse(values) else checks.array(name, values)
             if values.shape == shape:
@@ -39,42 +42,34 @@ def product_form(
         return np.asarray(table[row, next_state])
 
     name, values = paid
+    values = labels.aligned(name, values, **names)
+    mask = labels.aligned("mask", mask, **names, missing=False)
     reward = per_outcome(name, values).astype(np.float64)
     admissible = np.ones(shape, bool) if mask is None else checks.flags("mask", mask, shape).copy()
     forbidden = -np.inf if name == "rewards" else np.inf
-    if not _sparse_blocks(values) and not scipy.sparse.issparse(values) and np.shape(values) == shape:
-        admissible &= checks.array(name, values) != forbidden  # also where the pair's row of P is all zero
     admissible[state[reward == forbidden], action[reward == forbidden]] = False
     kept = admissible[state, action]
     if (bad := kept & ~np.isfinite(reward)).any():
         at = bad.argmax()
         raise InputError(f"{name} must be finite; got {reward[at]} at (state, action) = ({state[at]},{action[at]})")
-    if not kept.any():
+    if not probability[kept].any():
         raise InputError("P has no admissible pair with a positive probability")
-    columns = {"state": state, "action": action, "next_state": next_state, "probability": entries.data, name: reward}
+    columns = {"state": state, "action": action, "next_state": next_state, "probability": probability, name: reward}
     if terminated is not None:
         columns["terminated"] = per_outcome("terminated", terminated)
-    labels = _labels(options, states=n_states, actions=n_actions)
-    return {key: column[kept] for key, column in columns.items()} | options | labels | {"mask": admissible}
+    return {key: column[kept] for key, column in columns.items()} | options | names | {"mask": admissible}
 
 
 def pairs_form(state: Any, action: Any, P: Any, paid: tuple[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     matrix = P if scipy.sparse.issparse(P) else checks.array("P", P)
     if matrix.ndim != 2:
         raise InputError(f"P must have shape [pairs, states]; got {list(matrix.shape)}")
-    (count, n_states), entries = matrix.shape, scipy.sparse.coo_array(matrix)
+    count, n_states = matrix.shape
     state, action = checks.indices("state", state, n_states, (count,)), checks.indices("action", action, shape=(count,))
     reward = checks.array(*paid, (count,))
     allowed = reward != (-np.inf if paid[0] == "rewards" else np.inf)
-    kept = allowed[entries.coords[0]]
-    empty = np.flatnonzero(
-        allowed & (np.bincount(entries.coords[0], minlength=count) == 0)
-    )  # listed, so that they are refused by name
-    row, next_state = (
-        np.concatenate([entries.coords[0][kept], empty]),
-        np.concatenate([entries.coords[1][kept], empty * 0]),
-    )
-    probability = np.concatenate([entries.data[kept], empty * 0.0])
+    row, next_state, probability = _entries(matrix)
+    row, next_state, probability = (column[allowed[row]] for column in (row, next_state, probability))
     columns = {
         "state": state[row],
         "action": action[row],
@@ -86,11 +81,20 @@ def pairs_form(state: Any, action: Any, P: Any, paid: tuple[str, Any], options: 
 
 
 def _labels(options: dict[str, Any], **counts: int) -> dict[str, Any]:
-    labels = {name: range(count) if options.get(name) is None else options[name] for name, count in counts.items()}
+    names = {name: range(count) if options.get(name) is None else options[name] for name, count in counts.items()}
     for name, count in counts.items():
-        if len(labels[name]) != count:
-            raise InputError(f"P has {count} {name}, but {len(labels[name])} labels were given for them")
-    return labels
+        if len(names[name]) != count:
+            raise InputError(f"P has {count} {name}, but {len(names[name])} labels were given for them")
+    return names
+
+
+def _entries(matrix: Any) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.floating]]:
+    """Rows, columns and values. An empty row gets one zero, so that its reward is looked at too."""
+    entries = scipy.sparse.coo_array(matrix)
+    row, column = entries.coords
+    empty = np.flatnonzero(np.bincount(row, minlength=matrix.shape[0]) == 0)
+    zeros = np.zeros_like(empty)
+    return np.append(row, empty), np.append(column, zeros), np.append(entries.data, zeros)
 
 
 def _sparse_blocks(values: Any) -> bool:

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-import scipy.sparse.csgraph
 import scipy.sparse.linalg
 from numpy.typing import NDArray
 
 from torchq.errors import TooLargeError
 from torchq.kernel.compiler import jit
+from torchq.mdp.graphs import closed_classes, reachable
 from torchq.mdp.model import MDP
 
 MAX_DENSE_STATES = 1500
@@ -28,25 +28,6 @@ def state_chain(mdp: MDP, policy: NDArray[np.floating]) -> scipy.sparse.csr_arra
     """A policy's chain over the states and, last, the absorbing end state."""
     end = scipy.sparse.csr_array(([1.0], [mdp.n_states], [0, 1]), (1, mdp.n_states + 1))
     return scipy.sparse.vstack([selection(policy) @ mdp.transitions(), end], "csr")
-
-
-def reachable(chain: scipy.sparse.csr_array, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    size = len(sources)
-    graph = scipy.sparse.vstack([chain, scipy.sparse.csr_array(sources[None] * 1.0)], "csr")
-    graph.resize(size + 1, size + 1)
-    found = np.zeros(size + 1, bool)
-    found[scipy.sparse.csgraph.breadth_first_order(graph, size, return_predecessors=False)] = True
-    return found[:size]
-
-
-def closed_classes(chain: scipy.sparse.csr_array) -> NDArray[np.int64]:
-    """A label for each state that its recurrent class shares, and -1 for a transient state."""
-    chain = chain.copy()
-    chain.sum_duplicates()
-    count, label = scipy.sparse.csgraph.connected_components(chain, connection="strong")
-    row, column = chain.nonzero()
-    leaks = np.bincount(label[row[label[row] != label[column]]], minlength=count) > 0
-    return np.where(leaks[label], -1, label)
 
 
 class Tour(NamedTuple):

@@ -12,11 +12,13 @@ import numpy as np
 from torchq import checks, memory
 from torchq.errors import InputError
 from torchq.files import tables, writing
+from torchq.mdp.arrays import LAYOUTS
 from torchq.mdp.model import MDP
 from torchq.mdp.space import label_from_json
 
 NPZ_VERSION = 1
 OUTCOME_ARRAYS = "state", "action", "next_state", "probability"
+SHARED_COLUMNS = "reward", "cost", "terminated", "duration"  # optional in both models and logs
 COMMON_ARRAYS = "rewards", "costs", "terminated", "start", "states", "actions", "coordinates"
 
 
@@ -24,13 +26,21 @@ def read_model(
     cls: type[MDP], path: str | os.PathLike[str], start: Any = None, layout: str | None = None, **table_options: Any
 ) -> MDP:
     path = tables.existing_file(path)
-    arguments = _read_arrays(path, layout) if path.suffix.lower() == ".npz" else _read_outcomes(path, table_options)
+    if layout is not None:
+        checks.choice("layout", layout, LAYOUTS)
+    ignored: list[str] = []
+    if path.suffix.lower() == ".npz":
+        arguments = _read_arrays(path, layout)
+    else:
+        arguments, ignored = _read_outcomes(path, table_options)
+    if start is not None:
+        arguments["start"] = start
     try:
-        return (cls.from_arrays if "P" in arguments else cls.from_outcomes)(
-            **arguments | ({} if start is None else {"start": start})
-        )
+        mdp = (cls.from_arrays if "P" in arguments else cls.from_outcomes)(**arguments)
     except InputError as error:
         raise type(error)(f"{path}: {error}") from None
+    mdp.ignored_columns = ignored
+    return mdp
 
 
 def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]:
@@ -55,11 +65,12 @@ def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]
         "terminated": terminated,
         "states": states,
         "actions": actions,
+        "indexed": True,
     } | numbers
 
 
-def _read_outcomes(path: Path, options: dict[str, Any]) -> dict[str, Any]:
-    with tables.open_table(path, OUTCOME_ARRAYS, ("reward", "cost", "terminated", "start"), **options) as table:
+def _read_outcomes(path: Path, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    with tables.open_table(path, OUTCOME_ARRAYS, (*SHARED_COLUMNS, "start"), **options) as table:
         arguments = read_transitions(table, "probability")
         if (bad := (arguments["probability"] < 0) | (arguments["probability"] > 1 + checks.SUM_TOLERANCE)).any():
             table.refuse(int(bad.argmax()), "probability", "is not from 0 to 1")
@@ -68,7 +79,7 @@ def _read_outcomes(path: Path, options: dict[str, Any]) -> dict[str, Any]:
             arguments["start"][arguments["state"][weights != 0]] = weights[weights != 0]
             if (bad := (weights != 0) & (weights != arguments["start"][arguments["state"]])).any():
                 table.refuse(int(bad.argmax()), "start", "differs from another row of the same state")
-    return arguments
+    return arguments, table.ignored
 
 
 def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
@@ -100,6 +111,8 @@ def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
         )
     if "P" in arrays:
         arrays["layout"] = layout or str(arrays.get("layout", "sas"))
+    else:
+        arrays["indexed"] = True
     return arrays | {
         name: range(names) if isinstance(names, int) else list(map(label_from_json, names))
         for name, names in labels.items()

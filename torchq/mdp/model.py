@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.mdp import arrays
-from torchq.mdp.columns import Columns, checked_columns, payments
-from torchq.mdp.space import Space
+from torchq.kernel.compiler import jit
+from torchq.mdp import arrays, graphs, labels
+from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
+from torchq.mdp.space import Space, label_from_json
 
 Result = TypeVar("Result")
+POLICY = "policy"  # the label of the one action in a model that follows a policy
 
 
 class Outcomes(NamedTuple):
@@ -42,9 +44,11 @@ class Outcomes(NamedTuple):
 class MDP(Space):
     """A finite model. Build one with `from_arrays`, `from_outcomes`, `from_pairs`, `from_gymnasium` or `load`.
 
-    Every constructor takes `start` (a distribution over states, a state's index, or its label as text),
+    Every constructor takes `start` (a distribution over states, a state's index, or a label that is no index),
     and `states`, `actions` and `coordinates` as in `Space`. A model never changes once it is built.
     """
+
+    ignored_columns: Sequence[str] = ()  # of the file that it was loaded from
 
     def __init__(
         self,
@@ -68,7 +72,9 @@ class MDP(Space):
             actions=columns.actions,
             coordinates=coordinates,
         )
-        probability = self._normalised(pair, checks.array("probability", probability, pair.shape))
+        columns, probability = self._zero_rows_ended(columns, checks.array("probability", probability, pair.shape))
+        pair = columns.pair if len(probability) > len(pair) else pair
+        probability = self._normalised(pair, probability)
         order: Any = slice(None) if probability.all() else np.flatnonzero(probability)
         if (pair[1:] < pair[:-1]).any():
             order = np.arange(len(pair))[order][np.argsort(pair[order], kind="stable")]
@@ -101,13 +107,16 @@ class MDP(Space):
         terminated: Any = None,
         states: Sequence[Any] | None = None,
         actions: Sequence[Any] | None = None,
+        indexed: bool = False,
         **options: Any,
     ) -> "MDP":
         """A model from 1-D columns, one entry per outcome. A pair that is not listed is inadmissible.
 
-        List a next state more than once to give it a random reward.
+        List a next state more than once to give it a random reward. Whole numbers are indices, unless one is negative
+        or all are among the given `states` (or `actions`): then they are labels. `indexed` prefers indices even then.
         """
-        columns = checked_columns(state, action, next_state, payments(rewards, costs), terminated, states, actions)
+        paid = payments(rewards, costs)
+        columns = checked_columns(state, action, next_state, paid, terminated, states, actions, indexed)
         return cls(columns, probability, minimize=costs is not None, **options)
 
     @classmethod
@@ -128,27 +137,28 @@ class MDP(Space):
         matrices, or one sparse matrix with a row for each pair. A reward of -inf (or a cost of +inf)
         makes a pair inadmissible, as in QuantEcon.
         """
-        return cls.from_outcomes(**arrays.product_form(P, payments(rewards, costs), mask, terminated, layout, options))
+        outcomes = arrays.product_form(P, payments(rewards, costs), mask, terminated, layout, options)
+        return cls.from_outcomes(**outcomes, indexed=True)
 
     @classmethod
     def from_pairs(
         cls, state: Any, action: Any, P: Any, rewards: Any = None, *, costs: Any = None, **options: Any
     ) -> "MDP":
         """A model from QuantEcon's state-action pairs form: pair i moves by `P[i,:]` and pays `rewards[i]`."""
-        return cls.from_outcomes(**arrays.pairs_form(state, action, P, payments(rewards, costs), options))
+        return cls.from_outcomes(**arrays.pairs_form(state, action, P, payments(rewards, costs), options), indexed=True)
 
     @classmethod
     def from_gymnasium(cls, env: Any, **make_options: Any) -> "MDP":
         """The exact model of a toy-text environment, given by id or as an object."""
         from torchq.mdp.gym import published_outcomes
 
-        return cls.from_outcomes(**published_outcomes(env, make_options))
+        return cls.from_outcomes(**published_outcomes(env, make_options), indexed=True)
 
     @classmethod
     def load(cls, path: str | PathLike[str], **options: Any) -> "MDP":
         """A model from a .csv, .parquet or .npz file.
 
-        Options: `start`, `layout`, `columns`, `decimal` and `encoding`.
+        Options: `start`, `layout`, `columns`, `decimal`, `encoding` and `exact_labels`.
         """
         from torchq.mdp.files import read_model
 
@@ -166,7 +176,23 @@ class MDP(Space):
 
     @cached_property
     def mean_reward(self) -> NDArray[np.floating]:
-        return self.outcomes.mean(self.outcomes.reward)
+        """By pair. It is exact where all outcomes pay the same, and 0 where they cancel to within rounding."""
+        return _mean_rewards(self.outcomes.offsets, self.outcomes.probability, self.outcomes.reward)
+
+    @cached_property
+    def at_rest(self) -> NDArray[np.bool_]:
+        """[S]: the states in which nothing is ever paid again, whatever is done."""
+        offsets = np.ascontiguousarray(self.outcomes.offsets[:: self.n_actions])
+        paying = np.zeros(self.n_states + 1, bool)
+        paying[:-1][self.active] = np.logical_or.reduceat(self.outcomes.reward != 0, offsets[:-1][self.active])
+        return ~graphs.reaching(offsets, self.outcomes.landing, paying)[:-1]
+
+    def with_free_loops_ended(self) -> "MDP":
+        """The model in which an end state that is written as a free self-loop terminates, as it must at gamma = 1.
+
+        So does any set of states that pays nothing and is never left. With none of those, it is this model.
+        """
+        return self.remembered("ended", None, self._free_loops_ended) or self
 
     def transitions(self, pairs: NDArray[np.int64] | None = None) -> scipy.sparse.csr_array:
         """A new sparse matrix from pairs (all, by default) to landings; its last column is the end state."""
@@ -190,7 +216,7 @@ class MDP(Space):
             self.sign * reward,
             landing == self.n_states,
             self.states,
-            ["policy"],
+            [POLICY],
         )
         return MDP(
             columns,
@@ -207,8 +233,42 @@ class MDP(Space):
             self._memo[name] = key, compute()
         return self._memo[name][1]
 
+    def __repr__(self) -> str:
+        return super().__repr__()[:-1] + mention_ignored(self.ignored_columns) + ")"
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_memo": {}}
+
+    def _free_loops_ended(self) -> "MDP | None":
+        resting = self.at_rest & self.active
+        if not resting.any():
+            return None
+        state = self.outcomes.pair // self.n_actions
+        moves = resting[state]
+        edges = self.outcomes.probability[moves], (state[moves], self.outcomes.landing[moves])
+        label = graphs.closed_classes(scipy.sparse.csr_array(edges, (self.n_states + 1,) * 2))
+        looping = moves & (label[state] >= 0)
+        if not looping.any():
+            return None
+        ended = MDP.__new__(MDP)
+        vars(ended).update(self.__getstate__(), episodic=True)
+        ended.outcomes = self.outcomes._replace(
+            landing=np.where(looping, np.int32(self.n_states), self.outcomes.landing)
+        )
+        return ended
+
+    def _zero_rows_ended(self, columns: Columns, probability: NDArray[Any]) -> tuple[Columns, NDArray[Any]]:
+        """A state whose actions all have no outcome and no reward is an end state, so they get one that terminates."""
+        ending = np.asarray(self.admissible.any(1))
+        ending[columns.state[(probability != 0) | (columns.reward != 0)]] = False
+        if not ending.any():
+            return columns, probability
+        state, action = np.nonzero(self.admissible & ending[:, None])
+        added = state, action, state, np.zeros(len(state)), np.ones(len(state), bool)
+        joined: Any = {
+            name: np.append(getattr(columns, name), new) for name, new in zip(Columns._fields, added, strict=False)
+        }
+        return columns._replace(**joined), np.append(probability, np.ones(len(state)))
 
     def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.floating]:
         if (bad := ~(probability >= 0)).any():
@@ -237,13 +297,41 @@ class MDP(Space):
     def _start_distribution(self, start: Any) -> NDArray[np.floating]:
         if start is None:
             return self.active / self.active.sum()
-        if np.ndim(start) == 0:
-            names = [str(label) for label in self.states] if isinstance(start, str) else []
-            state = names.index(start) if start in names else start
-            start = np.arange(self.n_states) == checks.whole(
-                "start, if it is not a state's label,", state, 0, self.n_states - 1
-            )
+        start = labels.aligned("start", start, self.states, missing=0)
+        if (state := self._single_state(start)) is not None:
+            start = np.arange(self.n_states) == state
         initial = checks.distribution("start", start, (self.n_states,))
         if (bad := (initial > 0) & ~self.active).any():
             raise InputError(f"start gives weight to state {self.states[bad.argmax()]}, which has no admissible action")
         return initial
+
+    def _single_state(self, start: Any) -> int | None:
+        """The state that `start` names, or None if it is a distribution."""
+        if isinstance(start, tuple) or (isinstance(start, list) and len(start) != self.n_states):
+            return labels.positions([label_from_json(start)], self.states)[0]
+        if np.ndim(start):
+            return None
+        start = start.item() if hasattr(start, "item") else start
+        is_index = not isinstance(start, str) and start in range(self.n_states)
+        state = start if is_index else labels.positions([start], self.states)[0]
+        return checks.whole(
+            "start, if it is not a state's label,", start if state is None else state, 0, self.n_states - 1
+        )
+
+
+@jit
+def _mean_rewards(offsets: Any, probability: Any, reward: Any) -> Any:
+    means = np.zeros(len(offsets) - 1)
+    for pair in range(len(means)):
+        first = np.uint64(offsets[pair])
+        last = np.uint64(offsets[pair + 1])
+        total = 0.0
+        size = 0.0
+        varies = False
+        for outcome in range(first, last):
+            total += probability[outcome] * reward[outcome]
+            size += probability[outcome] * abs(reward[outcome])
+            varies |= reward[outcome] != reward[first]
+        if abs(total) > (last - first) * np.finfo(np.float64).eps * size:
+            means[pair] = total if varies else reward[first]
+    return means

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
+from torchq.mdp import labels, policies
 
 MAX_PAIRS = 2**31 - 2**20  # compiled loops index with 32 bits
 
@@ -42,22 +43,22 @@ class Space:
             raise InputError(
                 "give either n_states, or n_states=None with bounds=(low, high) for continuous observations"
             )
-        self.bounds = None if bounds is None else checks.reals("bounds", bounds)
+        self.bounds = None if bounds is None else checks.reals("bounds", bounds).copy()
         if self.bounds is not None and (self.bounds.shape[:1] != (2,) or (self.bounds[0] > self.bounds[1]).any()):
             raise InputError("bounds must be (low, high), with low <= high")
         self.n_states = 0 if n_states is None else checks.whole("n_states", n_states)
         self.n_actions = checks.whole("n_actions", n_actions)
         self.shape = self.n_states, self.n_actions
         require_table(*self.shape)
+        self.states = checked_labels("states", states, self.n_states)
+        self.actions = checked_labels("actions", actions, self.n_actions)
+        mask = self.aligned("mask", mask, False)
         self.admissible = np.ones(self.shape, bool) if mask is None else checks.flags("mask", mask, self.shape).copy()
         if self.finite and not self.admissible.any():
             raise InputError("no pair is admissible")
         self.minimize = bool(minimize)
-        self.states, self.actions = (
-            _labels("states", states, self.n_states),
-            _labels("actions", actions, self.n_actions),
-        )
-        self.coordinates = None if coordinates is None else checks.reals("coordinates", coordinates)
+        coordinates = labels.aligned("coordinates", coordinates, self.states)
+        self.coordinates = None if coordinates is None else checks.reals("coordinates", coordinates).copy()
         if self.coordinates is not None and (self.coordinates.ndim != 2 or len(self.coordinates) != self.n_states):
             raise InputError(f"coordinates must have shape [{self.n_states}, D]; got {list(self.coordinates.shape)}")
 
@@ -84,20 +85,33 @@ class Space:
         state, action = divmod(int(pair), self.n_actions)
         return f"(state, action) = ({self.states[state]},{self.actions[action]})"
 
+    @property
+    def at_rest(self) -> NDArray[np.bool_]:
+        """[S]: the states in which no choice matters. Without a model, those that have no action."""
+        return np.asarray(~self.admissible.any(1))
+
+    def aligned(self, name: str, value: Any, missing: Any = np.nan) -> Any:
+        """A dict, Series or DataFrame in the order of the states and actions. Anything else stays as it is."""
+        return labels.aligned(name, value, self.states, self.actions, missing)
+
+    def action_labels(self, policy: Any) -> list[Any]:
+        """The labels of [S] action indices, with None where the index is -1."""
+        return [None if action < 0 else self.actions[action] for action in checks.array("policy", policy).tolist()]
+
     def policy_table(self, policy: Any, name: str = "policy") -> NDArray[np.floating]:
-        """[S,A] probabilities from [S] actions or [S,A] probabilities. States with no action get a row of zeros."""
-        given, active = checks.array(name, policy), self.admissible.any(1)
-        if given.shape == (self.n_states,):
-            table: Any = np.zeros(self.shape)
-            table[np.arange(self.n_states), checks.indices(name, np.where(active, given, 0), self.n_actions)] = 1
-        elif given.shape == self.shape:
-            table = checks.reals(name, given).copy()
-        else:
-            raise InputError(
-                f"{name} must have shape [{self.n_states}] (actions) or {list(self.shape)} (probabilities); "
-                f"got {list(given.shape)}"
-            )
+        """[S,A] probabilities. A state with no action gets a row of zeros.
+
+        The policy has an action, or the probabilities of all actions, for each state. In a list or an array, whole
+        numbers are indices. A dict, Series or DataFrame is matched by label. The policy may be empty (-1, None, zeros,
+        or left out) in a state where nothing is paid any more.
+        """
+        table = policies.probabilities(name, policy, self.states, self.actions)
+        active = self.admissible.any(1)
         table[~active] = 0
+        if (empty := active & ~table.any(1)).any():
+            if (needed := empty & ~self.at_rest).any():
+                raise InputError(f"{name} takes no action in state {self.states[needed.argmax()]}")
+            table[empty, self.admissible[empty].argmax(1)] = 1
         if (bad := (table != 0) & ~self.admissible).any():
             raise InputError(f"{name} takes {self.pair_name(int(bad.argmax()))}, which is inadmissible")
         totals = table.sum(1)
@@ -105,11 +119,11 @@ class Space:
             raise InputError(
                 f"{name} is no distribution in state {self.states[bad.argmax()]}: {table[bad.argmax()].tolist()}"
             )
-        return table / np.where(active, totals, 1)[:, None]
+        return table / np.where(active & (np.abs(totals - 1) > 1e-14), totals, 1)[:, None]
 
     def description(self) -> dict[str, Any]:
         """The arguments that rebuild this space."""
-        labels = {
+        names = {
             name: None if isinstance(value, range) else list(value)
             for name, value in [("states", self.states), ("actions", self.actions)]
         }
@@ -118,7 +132,7 @@ class Space:
             "n_states": self.n_states or None,
             "n_actions": self.n_actions,
             "minimize": self.minimize,
-            **labels,
+            **names,
             **arrays,
         }
 
@@ -162,10 +176,10 @@ def require_table(n_states: int, n_actions: int) -> None:
     memory.require(48 * n_states * n_actions, job, remedy)
 
 
-def _labels(name: str, labels: Sequence[Any] | None, count: int) -> Any:
-    if labels is None or (isinstance(labels, range) and labels == range(count)):
+def checked_labels(name: str, given: Sequence[Any] | None, count: int) -> Any:
+    if given is None or (isinstance(given, range) and given == range(count)):
         return range(count)
-    plain = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    plain = given.tolist() if hasattr(given, "tolist") else list(given)
     if len(plain) != count or len(set(plain)) != count:
         raise InputError(
             f"{name} must be {count} different labels; got {len(plain)}, of which {len(set(plain))} differ"

@@ -80,4 +80,5 @@ def baird_features() -> torch.Tensor:
 
 def _from_rows(outcomes: list[Any], **options: Any) -> MDP:
     state, action, next_state, probability, rewards, terminated = zip(*outcomes, strict=True)
-    return MDP.from_outcomes(state, action, next_state, probability, rewards=rewards, terminated=terminated, **options)
+    moves = state, action, next_state, probability
+    return MDP.from_outcomes(*moves, rewards=rewards, terminated=terminated, indexed=True, **options)

@@ -1,6 +1,7 @@
 """Gridworlds drawn as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from torchq import checks
 from torchq.errors import InputError
@@ -19,6 +20,8 @@ def gridworld(
     With probability `slip` a move goes to one of the two sides instead. States are labelled `row:column`.
     """
     slip = checks.number("slip", slip, 0, 1)
+    if not isinstance(layout, Iterable):
+        raise InputError(f"layout must be rows of cells, such as ['S..', '..G']; got {layout!r}")
     rows = layout.split() if isinstance(layout, str) else layout
     cells = {(row, column): cell for row, line in enumerate(rows) for column, cell in enumerate(str(line))}
     for place, cell in cells.items():
@@ -45,7 +48,7 @@ def gridworld(
                     )
                 )
     *moves, rewards, terminated = zip(*outcomes, strict=True)
-    names = {"states": [f"{row}:{column}" for row, column in number], "actions": list(MOVES)}
+    names: Any = {"states": [f"{row}:{column}" for row, column in number], "actions": list(MOVES)}
     return MDP.from_outcomes(
         *moves, rewards=rewards, terminated=terminated, start=number[starts[0]], coordinates=list(number), **names
     )

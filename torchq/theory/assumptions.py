@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torchq.algorithms.exploration import EpsilonGreedy, Softmax
-from torchq.mdp import chains
+from torchq.mdp import graphs
+from torchq.solvers.optimum import optimum
 from torchq.theory.limit import Limit
 
 RAREST = 1e-12  # visits per step
@@ -47,7 +48,10 @@ def check(limit: Limit) -> Findings:
     )
     top = np.sort(np.pad(limit.table[ranks], ((0, 0), (1, 0)), constant_values=-np.inf), 1)
     gaps, values = top[:, -1] - top[:, -2], limit.table[learned]
-    tied = gaps <= TIE * np.ptp(values) + 1e-14 * np.abs(values).max()
+    if agent.layout.tabular and not agent.on_policy:  # the solver has judged each state on its own scale
+        tied = optimum(mdp, agent.gamma).optimal[ranks].sum(1) > 1
+    else:
+        tied = gaps <= TIE * np.ptp(values) + 1e-14 * np.abs(values).max()
     if tied.any():
         state = mdp.states[np.flatnonzero(ranks)[tied.argmax()]]
         notes.append(
@@ -55,8 +59,7 @@ def check(limit: Limit) -> Findings:
             "The error is not Gaussian there, so no covariance or rate applies."
         )
 
-    label = chains.closed_classes(setting.target_chain)
-    if (classes := len(np.unique(label[label >= 0]))) > 1:
+    if (classes := graphs.count_classes(setting.target_chain)) > 1:
         notes.append(
             f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, "
             "and a relative rule's variance is not bounded as gamma nears 1."

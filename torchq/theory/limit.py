@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torchq import memory
 from torchq.algorithms.agent import Agent
 from torchq.errors import ConvergenceError, TooLargeError
-from torchq.mdp import chains
+from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
 
 Floats = NDArray[np.floating]
@@ -72,7 +72,7 @@ class Setting:
     def target_chain(self) -> scipy.sparse.csr_array:
         """The chain of the policy being learned, over the states that it can lead the learner to."""
         chain = chains.state_chain(self.mdp, self.policy)
-        kept = chains.reachable(chain, np.append(self.learned[:-1].reshape(self.mdp.shape).any(1), self.learned[-1]))
+        kept = graphs.reachable(chain, np.append(self.learned[:-1].reshape(self.mdp.shape).any(1), self.learned[-1]))
         return chain[kept][:, kept]
 
     @cached_property
@@ -156,6 +156,10 @@ class Limit:
         pairs = np.flatnonzero(weights)
         held = agent.scores().flatten(1)[:, pairs].double().cpu().numpy() @ weights[pairs]
         return -agent.delta * held / (1 - agent.gamma + agent.delta * (1 - weights.sum()))
+
+
+def unknown_target(agent: Agent) -> str:
+    return f"{type(agent).__name__} has a rule of its own, and does not say what it converges to; define its `exact`"
 
 
 def exact_setting(agent: Agent, mdp: MDP, sampling: str) -> Setting:

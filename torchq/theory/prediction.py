@@ -1,5 +1,6 @@
 """`predict`, and everything that it can say about an agent on a model."""
 
+import copy
 import math
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from torchq.errors import InputError, TooLargeError
 from torchq.mdp import chains
 from torchq.mdp.model import MDP
 from torchq.theory import assumptions, bounds, flow
-from torchq.theory.limit import MAX_WEIGHTS, Floats, limit
+from torchq.theory.limit import MAX_WEIGHTS, Floats, limit, unknown_target
 from torchq.theory.linearisation import Linearisation, power_law, preconditioner
 from torchq.theory.lyapunov import Lyapunov
 from torchq.theory.modes import Modes, modes
@@ -25,14 +26,22 @@ HALF_STEP = 0.55  # the integral of 1/(t + 0.55) from 0 to n is close to the sum
 
 
 def predict(agent: Agent, mdp: MDP, sampling: str | None = None) -> "Prediction":
-    """Describes the agent as it is configured. `sampling` defaults to the agent's last, at first "trajectory"."""
+    """Describes the agent as it is configured, and leaves it unchanged.
+
+    `sampling` defaults to the agent's last, at first "trajectory".
+    """
     if not isinstance(agent, Agent) or not isinstance(mdp, MDP):
         raise InputError(f"predict takes an agent and an MDP; got {type(agent).__name__} and {type(mdp).__name__}")
+    if not agent.has_target:
+        raise InputError(unknown_target(agent))
     mdp = agent.problem(mdp)
     if mdp.n_pairs > MAX_WEIGHTS:
         raise TooLargeError(f"predictions are made for at most {MAX_WEIGHTS:,} pairs; this model has {mdp.n_pairs:,}")
+    sampling = agent.checked_sampling(sampling or agent.sampling)
+    if agent.would_adopt(mdp):
+        agent = copy.deepcopy(agent)
     agent.adopt(mdp)
-    return Prediction(agent, mdp, agent.checked_sampling(sampling or agent.sampling))
+    return Prediction(agent, mdp, sampling)
 
 
 class Prediction:

@@ -3,8 +3,6 @@
 import importlib.util
 from typing import Any
 
-import torch
-
 from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.engine.cpu import FusedCpu
@@ -14,18 +12,15 @@ from torchq.errors import InputError
 
 def loop_for(agent: Agent, backend: str) -> Any:
     checks.choice("backend", backend, ("auto", "fused", "torch"))
-    weights = agent.parts().values.weights
-    if backend != "torch" and weights.dtype in (torch.float64, torch.float32):
-        if weights.is_cpu:
-            return FusedCpu
-        if weights.is_cuda and has_cuda_compiler():
-            from torchq.engine.cuda import FusedCuda
+    if backend != "torch" and agent.device.type == "cpu":
+        return FusedCpu
+    if backend != "torch" and agent.device.type == "cuda" and has_cuda_compiler():
+        from torchq.engine.cuda import FusedCuda
 
-            return FusedCuda
+        return FusedCuda
     if backend == "fused":
         raise InputError(
-            f"there is no fused loop for {weights.dtype} on {weights.device}; it takes float64 or float32, "
-            "on the CPU or (with the cuda extra) on CUDA"
+            f"there is no fused loop on {agent.device}; it runs on the CPU, or on CUDA with the cuda extra"
         )
     return Eager
 

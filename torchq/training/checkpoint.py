@@ -22,10 +22,12 @@ from torchq.algorithms.tuning import Tuning
 from torchq.errors import InputError
 from torchq.files.writing import replacing
 from torchq.mdp.space import Space
+from torchq.training import migrations
 from torchq.values.bases import Basis
 
-FORMAT, VERSION = "torchq-agent", 1
+FORMAT, VERSION = "torchq-agent", 2
 FILE_NAME = "checkpoint.safetensors"
+DTYPES = {str(dtype): dtype for dtype in (torch.float64, torch.float32)}
 SETTING_TYPES = Schedule, Exploration, Basis, Averaging, Tuning
 
 
@@ -35,8 +37,11 @@ def save(agent: Agent, path: str | os.PathLike[str], attachment: Any = None) -> 
     settings = agent.settings()
     if not isinstance(settings["features"], Basis | None):  # their values, since code is never stored
         settings["features"] = agent.layout.sample if agent.space.finite else "callable"
+    space = json.dumps(_encode(agent.space.description(), tensors), default=str)
+    tensors["space"] = torch.frombuffer(bytearray(space.encode()), dtype=torch.uint8)  # labels can outgrow the header
     described = _encode(
-        {"algorithm": _name(type(agent)), "space": agent.space.description(), "settings": settings}, tensors
+        {"algorithm": _name(type(agent)), "settings": settings, "asked": agent.asked, "dtype": str(agent.dtype)},
+        tensors,
     )
     metadata = {
         "format": FORMAT,
@@ -70,12 +75,25 @@ def load_with_attachment(path: str | os.PathLike[str], features: Any = None) -> 
             raise InputError(
                 f"it has format version {metadata['version']}, and this torchq reads up to {VERSION}; upgrade torchq"
             )
-        return _rebuild(_decode(json.loads(metadata["agent"]), tensors), tensors, features), json.loads(
-            metadata["attachment"]
-        )
+        described = _decode(json.loads(metadata["agent"]), tensors)
+        attachment = json.loads(metadata["attachment"])
+        if metadata["version"] == "1":
+            described = migrations.agent_from_version_1(described, str(tensors["state.values_weights"].dtype))
+            attachment = migrations.attachment_from_version_1(attachment)
+        else:
+            described["space"] = _decode(json.loads(tensors["space"].numpy().tobytes()), tensors)
+        return _rebuild(described, tensors, features), attachment
     except InputError as error:
         raise type(error)(f"cannot load {path}: {error}") from None
-    except (safetensors.SafetensorError, OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
+    except (
+        safetensors.SafetensorError,
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        AttributeError,
+    ) as error:
         raise InputError(
             f"cannot load {path}: it is cut off, damaged or no checkpoint ({' '.join(str(error).split())[:200]})"
         ) from None
@@ -84,11 +102,11 @@ def load_with_attachment(path: str | os.PathLike[str], features: Any = None) -> 
 def merged(agents: list[Agent]) -> Agent:
     """One agent with all the runs of agents that differ only in which runs they hold, given in order."""
     first, states = agents[0], [agent.state_dict() for agent in agents]
-    whole = first.remade(runs=sum(agent.runs for agent in agents))
+    whole = first.remade(runs=sum(agent.runs for agent in agents)).to(first.dtype)
     shared = {
         name: tensor
         for name, tensor in states[0].items()
-        if name in ("stream", "allowed") or tensor.shape == whole.state_dict()[name].shape
+        if name in ("stream", "replay", "allowed") or tensor.shape == whole.state_dict()[name].shape
     }
     whole.load_state_dict(
         {name: shared[name] if name in shared else torch.cat([state[name] for state in states]) for name in states[0]}
@@ -106,19 +124,10 @@ def _rebuild(described: dict[str, Any], tensors: dict[str, torch.Tensor], featur
             )
         settings["features"] = features
     state = {name.removeprefix("state."): tensor for name, tensor in tensors.items() if name.startswith("state.")}
-    agent = _known(described["algorithm"], Agent)(Space(**described["space"]), **settings).to(
-        state["values_weights"].dtype
-    )
+    agent = _known(described["algorithm"], Agent)(Space(**described["space"]), **settings)
+    agent.asked = described["asked"]
     agent.load_state_dict(state)
-    for name, limit in (
-        ("steps_taken", 2**47),
-        ("gain_visits", 2**47),
-        ("plan", agent.space.n_actions),
-    ):  # compiled loops index with these
-        if name in state and state[name].numel():
-            checks.whole(name, state[name].min(), -(name == "plan"))
-            checks.whole(name, state[name].max(), -1, limit - 1)
-    return agent
+    return agent.to(DTYPES.get(described["dtype"], torch.float32))  # version 1 allowed half precision
 
 
 def _name(kind: type) -> str:

@@ -65,7 +65,7 @@ class Watch:
         return "The likely cause is the step size; lower it, or leave the gain at auto"
 
     def _evidence(self, run: int) -> str:
-        if self.mdp is None:
+        if self.mdp is None or not self.agent.linearised:
             return ""
         scores = np.where(self.mdp.admissible, self.agent.scores()[run].nan_to_num().double().cpu().numpy(), -np.inf)
         try:

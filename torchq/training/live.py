@@ -18,6 +18,7 @@ from torchq.training.divergence import Watch
 from torchq.training.sources import Source
 
 MAX_COPIES = 10_000
+MAX_SEED = 2**31 - 1  # an environment may pass its seed to np.random.seed, or to C
 
 
 class Environment:
@@ -47,29 +48,36 @@ class Environment:
         An episode is cut at `max_steps`.
         No further episode starts once `budget` steps have been played.
         """
+        return torch.from_numpy(self.play(agent, episodes, runs, max_steps, budget, seed).totals)
+
+    def play(self, agent: Agent, episodes: int, runs: int | None, max_steps: int, budget: float, seed: int) -> "Played":
+        """`returns`, with each episode's length and whether it ended."""
         count = self.source.num_envs if self.vectorised else checks.whole("runs", runs or agent.runs, high=agent.runs)
-        totals, weights = np.zeros((count, checks.whole("episodes", episodes))), agent.reported_weights()[:count]
+        shape = count, checks.whole("episodes", episodes)
+        played = Played(np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape, bool))
+        weights = agent.reported_weights()[:count]
         table = agent.layout.values_of(weights, agent.parts().values).cpu().numpy() if agent.space.finite else None
         with contextlib.closing(Episodes(self, count)) as game:
-            for episode in range(totals.shape[1]):
+            for episode in range(shape[1]):
                 if budget <= 0:
-                    return torch.from_numpy(totals[:, :episode])
+                    return Played._make(column[:, :episode] for column in played)
                 game.reset(branch(run_keys(checks.seed(seed), 0, count), -episode - 2**32))
                 playing = np.ones(count, bool)
                 for _ in range(checks.whole("max_steps", max_steps)):
                     if table is None:
-                        features = agent.layout.of_observations(torch.tensor(game.state, device=agent.device)).to(
-                            weights
-                        )
+                        features = agent.layout.of_observations(torch.tensor(game.state, device=agent.device))
                         scores = (features * weights[:, None, : agent.layout.size]).sum(-1).cpu().numpy()
                     else:
                         scores = table[np.arange(count), game.state]
                     step = game.step((scores if game.mask is None else np.where(game.mask, scores, -np.inf)).argmax(1))
-                    totals[playing, episode] += step.reward[playing]
-                    playing, budget = playing & ~(step.terminated | step.truncated), budget - 1
+                    played.totals[playing, episode] += step.reward[playing]
+                    played.lengths[playing, episode] += 1
+                    playing = playing & ~(step.terminated | step.truncated)
+                    budget -= 1
                     if not playing.any():
                         break
-        return torch.from_numpy(totals)
+                played.ended[:, episode] = ~playing
+        return played
 
     def make(self) -> Any:
         from torchq.mdp.gym import make
@@ -81,6 +89,14 @@ class Environment:
                 f"an Environment is made from an id, an environment or a function; got {type(self.source).__name__}"
             )
         return self.source(**self.options) if callable(self.source) else copy.deepcopy(self.source)
+
+
+class Played(NamedTuple):
+    """Each is [runs, episodes]."""
+
+    totals: NDArray[np.floating]
+    lengths: NDArray[np.int64]
+    ended: NDArray[np.bool_]  # false where the episode was cut at `max_steps`
 
 
 class Step(NamedTuple):
@@ -113,7 +129,7 @@ class Episodes:
         self.mode = AutoresetMode(self.envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)).name
 
     def reset(self, keys: torch.Tensor) -> None:
-        seeds = (keys & (2**63 - 1)).tolist()
+        seeds = (keys & MAX_SEED).tolist()
         self.state, self.mask = self.environment.reader(
             *self.envs.reset(seed=seeds if hasattr(self.envs.unwrapped, "env_fns") else seeds[0])
         )
@@ -186,9 +202,14 @@ class Live(Source):
         self.game = Episodes(environment, agent.runs)
         self.game.reset(branch(agent.keys().cpu(), agent.steps))
         self.feed = Feed(agent, self.game.mask is not None, loop_type)
-        self.running, self.finished, self.episodes = np.zeros((3, agent.runs))
+        self.parts = agent.parts()
+        self.running = np.zeros(agent.runs)  # the return so far of each run's episode
+        self.returns = np.full(agent.runs, np.nan)
+        self.finished, self.episodes, self.earned, self.steps = np.zeros((4, agent.runs))  # sums since the last point
 
     def ready(self) -> None:
+        if self.agent_changed():
+            self.feed = Feed(self.agent, self.feed.masked, self.loop_type)
         self.feed.ready()
 
     def advance(self, until: int) -> None:
@@ -210,16 +231,18 @@ class Live(Source):
             )
             self.watch.largest_reward = max(self.watch.largest_reward, np.abs(step.reward).max())
             self.running += step.reward * step.real
+            self.earned += step.reward * step.real
+            self.steps += step.real
             if (done := step.terminated | step.truncated).any():
                 self.finished += done * self.running
                 self.episodes += done
                 self.running[done] = 0
 
     def measure(self) -> dict[str, NDArray[np.floating]]:
-        """A run that ended no episode since the last point counts its unfinished one."""
-        returns = np.where(self.episodes > 0, self.finished / np.maximum(self.episodes, 1), self.running)
-        self.finished[:] = self.episodes[:] = 0
-        return {"return": returns}
+        self.returns = np.where(self.episodes > 0, self.finished / np.maximum(self.episodes, 1), self.returns)
+        per_step = np.where(self.steps > 0, self.earned / np.maximum(self.steps, 1), np.nan)
+        self.finished[:] = self.episodes[:] = self.earned[:] = self.steps[:] = 0
+        return {"return": self.returns, "reward": per_step}
 
     def close(self) -> None:
         self.game.close()

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from torchq.errors import NoSolutionError
-from torchq.mdp import undiscounted
-from torchq.mdp.evaluation import Evaluator
-from torchq.mdp.iteration import followed
+from torchq.errors import ConvergenceError, NoSolutionError
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum
+from torchq.solvers.average import long_run_averages
+from torchq.solvers.iteration import chain_values
+from torchq.solvers.model import Model
+from torchq.solvers.optimum import optimum
+from torchq.solvers.total import chain_totals
 
 BUDGET = 2_000_000  # states, summed over the policies that are evaluated
 
@@ -19,25 +20,31 @@ class Losses(NamedTuple):
     """From the start distribution; for a continuing model at gamma = 1, in average reward per step."""
 
     best: float  # the optimal value, in the user's sign
-    lost: NDArray[np.floating]  # by each of the first runs: all of them, unless the model is large
+    lost: NDArray[np.floating]  # by each of the first runs (all, unless the model is large) that has a known value
 
 
 def losses(mdp: MDP, gamma: float, policies: NDArray[np.int64]) -> Losses:
-    policies = np.maximum(policies[: max(1, BUDGET // (mdp.n_states + 1000))], 0)
-    averaged = gamma == 1 and not mdp.episodic
-    best, evaluate = optimum(mdp, gamma), Evaluator(undiscounted.PATIENT if averaged else gamma, mdp.episodic)
-    weight = 1 - evaluate.gamma if averaged else 1.0
+    model = Model.of(mdp)
+    start = mdp.initial[mdp.active]
+    best = optimum(mdp, gamma).policy[mdp.active]
+    policies = np.maximum(policies[: max(1, BUDGET // (mdp.n_states + 1000)), mdp.active], 0)
 
     def worth(policy: NDArray[np.int64]) -> float:
-        if evaluate.gamma < 1:
-            values = evaluate(*followed(mdp, policy), best.values)[0]
-            return weight * float(mdp.initial @ values.relative + values.level / (1 - evaluate.gamma))
         try:
-            return float(mdp.initial[mdp.initial > 0] @ undiscounted.policy_totals(mdp.under(policy))[mdp.initial > 0])
+            return float(start[start > 0] @ _values(model.following(policy), gamma)[start > 0])
         except NoSolutionError:
             return -np.inf
+        except ConvergenceError:
+            return np.nan
 
-    known = {policy.tobytes(): policy for policy in [best.policy, *policies]}
-    worths = {key: worth(policy) for key, policy in known.items()}
-    top = worths[best.policy.tobytes()]
-    return Losses(mdp.sign * top, np.maximum(top - np.array([worths[policy.tobytes()] for policy in policies]), 0))
+    distinct = {policy.tobytes(): policy for policy in [best, *policies]}
+    worths = {key: worth(policy) for key, policy in distinct.items()}
+    top = worths[best.tobytes()]
+    lost = np.maximum(top - np.array([worths[policy.tobytes()] for policy in policies]), 0)
+    return Losses(mdp.sign * top, lost[~np.isnan(lost)])
+
+
+def _values(chain: Model, gamma: float) -> NDArray[np.floating]:
+    if gamma < 1:
+        return chain_values(chain, gamma).high
+    return chain_totals(chain)[0] if chain.episodic else long_run_averages(chain)

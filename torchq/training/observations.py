@@ -16,20 +16,17 @@ MAX_LABELLED = 100_000
 
 
 class Reader:
-    """Discrete, MultiDiscrete, MultiBinary and Tuples of them index a table. A Box is passed on as it is.
+    """Discrete, MultiDiscrete, MultiBinary, and Tuples and Dicts of them index a table. A Box is passed on as it is.
 
-    A mask comes from `info["action_mask"]`, or from a Dict observation with the keys "observation" and "action_mask".
+    A mask comes from `info["action_mask"]`, or from that key of a Dict observation.
     """
 
     def __init__(self, observation_space: Any, action_space: Any) -> None:
         if not isinstance(action_space, spaces.Discrete):
             raise InputError(f"Q-learning needs Discrete actions; this environment has {action_space}")
         self.actions = range(int(action_space.start), int(action_space.start + action_space.n))
-        self.wrapped = isinstance(observation_space, spaces.Dict) and set(observation_space) == {
-            "observation",
-            "action_mask",
-        }
-        self.observed = observation_space["observation"] if self.wrapped else observation_space
+        self.wrapped = isinstance(observation_space, spaces.Dict) and "action_mask" in observation_space.spaces
+        self.observed = self._without_mask(observation_space, spaces.Dict)
         self.continuous = isinstance(self.observed, spaces.Box)
         self.ranges = [] if self.continuous else _ranges(self.observed)
 
@@ -62,19 +59,27 @@ class Reader:
                     [row if known else [1] * len(self.actions) for row, known in zip(mask, given, strict=True)]
                 )
             mask = (mask != 0) | ~given[:, None]
-        observations = observations["observation"] if self.wrapped else observations
+        observations = self._without_mask(observations, dict)
         if self.continuous:
             return np.array(observations, float), mask
         try:
-            digits = [column - digit.start for column, digit in zip(_columns(observations), self.ranges, strict=True)]
+            columns = _columns(self.observed, observations)
+            digits = [column - digit.start for column, digit in zip(columns, self.ranges, strict=True)]
             return np.ravel_multi_index(digits, [len(digit) for digit in self.ranges]), mask
         except ValueError:
             raise InputError(f"the environment gave an observation outside its own space {self.observed}") from None
 
+    def _without_mask(self, whole: Any, kind: type) -> Any:
+        """A space or a batch, less its mask. A single other member stands for itself."""
+        if not self.wrapped:
+            return whole
+        rest = [(key, whole[key]) for key in whole if key != "action_mask"]
+        return rest[0][1] if len(rest) == 1 else kind(rest)
+
 
 def _ranges(space: Any) -> list[range]:
-    if isinstance(space, spaces.Tuple):
-        return [digit for member in space for digit in _ranges(member)]
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return [digit for key in _keys(space) for digit in _ranges(space[key])]
     if isinstance(space, spaces.MultiBinary):
         return [range(2)] * math.prod(space.shape)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
@@ -84,12 +89,16 @@ def _ranges(space: Any) -> list[range]:
             for start, count in zip(np.ravel(space.start), np.ravel(counts), strict=True)
         ]
     raise InputError(
-        "observations must be a Box, or Discrete, MultiDiscrete, MultiBinary or a Tuple of those; "
+        "observations must be a Box, or Discrete, MultiDiscrete, MultiBinary or a Tuple or Dict of those; "
         f"this environment has {space}"
     )
 
 
-def _columns(observations: Any) -> list[NDArray[np.int64]]:
-    if isinstance(observations, tuple):
-        return [column for member in observations for column in _columns(member)]
+def _keys(space: Any) -> Any:
+    return space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+
+
+def _columns(space: Any, observations: Any) -> list[NDArray[np.int64]]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return [column for key in _keys(space) for column in _columns(space[key], observations[key])]
     return list(np.reshape(observations, (len(observations), -1)).T.astype(np.int64))

@@ -1,6 +1,5 @@
 """Errors against the exact answer, reduced over runs at log-spaced steps."""
 
-import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,15 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from torchq.algorithms.agent import Agent
-from torchq.engine.cpu import SMALL_JOB, in_parallel
 from torchq.errors import ConvergenceError, TooLargeError
 from torchq.kernel.compiler import jit
+from torchq.kernel.pool import shared_out
 from torchq.mdp.model import MDP
-from torchq.mdp.solve import optimum, row_max
-from torchq.theory.limit import exact_setting, limit
+from torchq.solvers.optimum import optimum
+from torchq.theory.limit import exact_setting, limit, unknown_target
 
 POINTS_PER_DECADE = 10
-TIE = 1e-11  # relative to the values: an action this close to the best is optimal
 MEASURES = "sup", "span", "mse", "q_sup", "optimal"
 
 
@@ -29,8 +27,10 @@ class History:
     sup, span, mse: the error of `agent.estimate()` against its limit, over the pairs that sampling keeps
         visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance.
     q_sup: the sup error of `agent.q_values()` against the exact Q.
-    optimal: 1 for a run whose greedy policy is optimal in every state that is visited.
-    return: on a live environment, the mean return of the episodes that ended since the last point.
+    optimal: 1 for a run whose greedy policy is worth the optimum in every state that is visited.
+    reward: on a live environment, the mean reward per step since the last point.
+    return: likewise, the mean return of the episodes that ended since then, or else of the last that did. A run that
+        has ended none is left out, and it is NaN until some run has.
     """
 
     runs: int = 0
@@ -53,17 +53,20 @@ class History:
         return self.updates / max(self.seconds, 1e-9)
 
     def __getitem__(self, measure: str) -> torch.Tensor:
-        return torch.tensor([point[measure][0] for point in self.points], dtype=torch.float64)
+        return self._column(measure, 0)
 
     def standard_error(self, measure: str) -> torch.Tensor:
-        return torch.tensor([point[measure][1] for point in self.points], dtype=torch.float64) / (
-            math.sqrt(self.runs - 1) or math.nan
-        )
+        return self._column(measure, 1) / (math.sqrt(self.runs - 1) or math.nan)
+
+    def _column(self, measure: str, statistic: int) -> torch.Tensor:
+        if self.points and measure not in self.measures:
+            raise KeyError(" ".join([f"{measure} was not recorded, only {', '.join(self.measures)}.", *self.notes]))
+        unknown = math.nan, math.nan
+        return torch.tensor([point.get(measure, unknown)[statistic] for point in self.points], dtype=torch.float64)
 
     def add(self, step: int, per_run: dict[str, NDArray[np.floating]]) -> None:
         self.points.append(
-            {"step": step, "seconds": self.seconds}
-            | {name: [float(values.mean()), float(values.std())] for name, values in per_run.items()}
+            {"step": step, "seconds": self.seconds} | {name: _statistics(values) for name, values in per_run.items()}
         )
 
     def note(self, text: str) -> None:
@@ -94,6 +97,11 @@ class History:
         return whole
 
 
+def _statistics(values: NDArray[np.floating]) -> list[float]:
+    known = values[~np.isnan(values)]
+    return [float(known.mean()), float(known.std())] if known.size else [math.nan, math.nan]
+
+
 def recording_steps(done: int, until: int, steps_per_sweep: int) -> list[int]:
     """The points after `done`.
 
@@ -112,19 +120,24 @@ class Gauge:
 
     def __init__(self, agent: Agent, mdp: MDP, history: History) -> None:
         self.agent, exact, best = agent, agent.exact(mdp), optimum(mdp, agent.gamma)
+        self.exploration = agent.exploration
         self.names = [name for name in MEASURES if name != "optimal" or mdp.n_actions > 1]
         self.q, self.level = exact.q, exact.level / (1 - agent.gamma) if agent.gamma < 1 else 0.0
         if agent.gamma == 1 and not mdp.episodic:
             self.names.remove("q_sup")
-        try:
-            self.limit = limit(agent, mdp, agent.sampling)
-            self.table, learned = self.limit.table, self.limit.setting.learned
-        except (ConvergenceError, TooLargeError) as reason:
-            history.note(f"The estimate's limit is unknown, so only Q and the policy are measured: {reason}.")
-            self.names = [name for name in self.names if name in ("q_sup", "optimal")]
-            self.table, learned = self.q, exact_setting(agent, mdp, agent.sampling).learned
+        self.table, learned = self.q, exact_setting(agent, mdp, agent.sampling).learned
+        if not agent.has_target:
+            history.note(f"Only the policy is measured: {unknown_target(agent)}.")
+            self.names = [name for name in self.names if name == "optimal"]
+        else:
+            try:
+                self.limit = limit(agent, mdp, agent.sampling)
+                self.table, learned = self.limit.table, self.limit.setting.learned
+            except (ConvergenceError, TooLargeError) as reason:
+                history.note(f"The estimate's limit is unknown, so only Q and the policy are measured: {reason}.")
+                self.names = [name for name in self.names if name in ("q_sup", "optimal")]
         self.learned = learned[:-1].reshape(mdp.shape)
-        self.good = best.q >= row_max(best.q)[:, None] - TIE * best.values.scale
+        self.best = best
 
     @classmethod
     def where_possible(cls, agent: Agent, mdp: MDP, history: History) -> "Gauge | None":
@@ -140,23 +153,33 @@ class Gauge:
         per_run = (
             agent.scores().flatten(1).cpu().numpy(),
             offsets,
-            agent.q_offset().double().cpu().numpy() - self.level,
+            agent.q_offset().cpu().numpy() - self.level,
             results,
         )
-        threads = min(torch.get_num_threads(), agent.runs) if agent.runs * self.q.size > SMALL_JOB else 1
-        shares = zip(*(np.array_split(array, threads) for array in per_run), strict=True)
-        in_parallel(
-            [functools.partial(_measure, *(*share, self.table, self.q, self.learned, self.good)) for share in shares]
-        )
+        exact = self.table, self.q, self.learned, self.best.optimal
+        shared_out(_measure, (*per_run, *exact), agent.runs, agent.runs * self.q.size)
+        if "optimal" in self.names and self.best.may_rest is not None:
+            optimal = results[:, MEASURES.index("optimal")]
+            policies = per_run[0][optimal > 0].reshape(-1, *self.q.shape).argmax(2)
+            optimal[optimal > 0] = self.best.ends_properly(policies, np.asarray(self.learned.any(1)))
         return {name: results[:, MEASURES.index(name)] for name in self.names}
 
 
 @jit
 def _measure(
-    scores: Any, offsets: Any, q_offsets: Any, results: Any, table: Any, q: Any, learned: Any, good: Any
+    scores: Any,
+    offsets: Any,
+    q_offsets: Any,
+    results: Any,
+    table: Any,
+    q: Any,
+    learned: Any,
+    good: Any,
+    first: int,
+    last: int,
 ) -> None:
     n_states, n_actions = table.shape
-    for run in range(len(scores)):
+    for run in range(first, last):
         low, high, squares, q_error, optimal = np.inf, -np.inf, 0.0, 0.0, True
         for state in range(n_states):
             top, top_good, visited = -np.inf, -np.inf, False

@@ -4,8 +4,10 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from torchq import checks
 from torchq.algorithms.agent import Agent
@@ -14,10 +16,12 @@ from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.training.backends import loop_for
 from torchq.training.live import Environment, Live
-from torchq.training.record import Gauge, History, recording_steps
+from torchq.training.record import History, recording_steps
 from torchq.training.sources import Replaying, Simulation, Source
 
 CHUNK_SECONDS = 0.2  # between two chances to show progress or answer Ctrl-C
+# Submitit ends a job that Slurm preempts with SIGUSR2, or with SIGUSR1 if it is told to.
+STOPPING_SIGNALS = [sent for sent in signal.Signals if sent.name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")]
 
 
 def train(
@@ -28,7 +32,7 @@ def train(
     seed: int | None = None,
     sampling: str | None = None,
     backend: str = "auto",
-    record: bool = True,
+    record: bool | Sequence[int] = True,
     history: History | None = None,
     progress: Callable[[History], None] | None = None,
 ) -> History:
@@ -38,32 +42,50 @@ def train(
     After Ctrl-C the agent is whole, and can be saved or trained further.
 
     Args:
-        source: a model, a log (whose rows are replayed in order; all of them by default), or a live environment.
+        source: a model, a live environment, or a log. A log's rows are replayed in order, from where the agent
+            stopped in it, and by default to its end.
         seed: by default the agent's last, at first 0.
         sampling: "trajectory", or "sync" to update every pair at each step. By default the agent's last.
         backend: "fused", "torch", or "auto" for the fused loop wherever there is one.
-        record: whether to measure the errors, which takes the model's exact solution.
+        record: whether to measure the errors, which takes the model's exact solution; or the step counts at which to.
         history: an earlier one to continue.
         progress: called a few times a second, when the agent is whole.
     """
     if not isinstance(agent, Agent):
         raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {type(agent).__name__}")
-    rows = len(source.usable.state) if isinstance(source, Log) else None
-    until = agent.steps + checks.whole(
-        "steps" if rows is None else "steps, each of which replays a row of the log,",
-        rows if steps is None else steps,
-        0,
-        rows or 2**47 - agent.steps,
-    )
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function that takes the history; got {progress!r}")
+    if np.ndim(record) == 0 and record in (None, 0, 1):
+        record = bool(record)
+    until = agent.steps + _checked_steps(agent, source, steps)
+    recorded = _recorded_steps(agent, until, record)
     history = History(agent.runs) if history is None else history
     with contextlib.closing(
         _open(agent, source, sampling or agent.sampling, agent.seed if seed is None else seed, loop_for(agent, backend))
     ) as opened:
-        if record and isinstance(source, MDP):
-            opened.gauge = Gauge.where_possible(agent, agent.problem(source), history)
+        if record is not False and isinstance(opened, Simulation):
+            opened.record_in(history)
         history.backend = opened.loop_type.name
-        _drive(agent, opened, until, record, history, progress)
+        _drive(agent, opened, until, recorded, history, progress)
     return history
+
+
+def _checked_steps(agent: Agent, source: Any, steps: Any) -> int:
+    if not isinstance(source, Log):
+        return checks.whole("steps", steps, 0, 2**47 - agent.steps)
+    rows = len(source.replayed.state)
+    if steps is None:
+        return rows - Replaying.next_row(agent, source)
+    return checks.whole("steps, each of which replays a row of the log,", steps, 0, rows)
+
+
+def _recorded_steps(agent: Agent, until: int, record: Any) -> set[int]:
+    if isinstance(record, bool):
+        return set(recording_steps(agent.steps, until, agent.steps_per_sweep)) if record else {until}
+    points = checks.array("record", record)
+    if points.ndim != 1:
+        raise InputError(f"record must be True, False or a list of step counts; got {record!r}")
+    return {checks.whole("each step in record", point, agent.steps + 1, until) for point in points.tolist()}
 
 
 def _open(agent: Agent, source: Any, sampling: str, seed: int, loop_type: Any) -> Source:
@@ -84,14 +106,19 @@ def _open(agent: Agent, source: Any, sampling: str, seed: int, loop_type: Any) -
 
 
 def _drive(
-    agent: Agent, source: Source, until: int, record: bool, history: History, progress: Callable[[History], None] | None
+    agent: Agent,
+    source: Source,
+    until: int,
+    recorded: set[int],
+    history: History,
+    progress: Callable[[History], None] | None,
 ) -> None:
     chunk = (
         1
         if source.loop_type.name == "torch" or isinstance(source, Live)
         else max(1, int(1e7 / (agent.runs * source.updates_per_step * agent.parts().cost())))
     )
-    for point in recording_steps(agent.steps, until, agent.steps_per_sweep):
+    for point in sorted(recorded.union(recording_steps(agent.steps, until, agent.steps_per_sweep))):
         while (done := agent.steps) < point:
             source.ready()
             count, started = min(chunk, point - done, (agent.next_pause() or point) - done), time.perf_counter()
@@ -102,7 +129,7 @@ def _drive(
                 history.updates += count * agent.runs * source.updates_per_step
                 if done + count == point:
                     source.watch.check()
-                if done + count == (point if record else until):
+                if done + count in recorded:
                     history.add(point, source.measure())
             if count == chunk:
                 chunk = max(1, min(10 * chunk, int(chunk * CHUNK_SECONDS / max(elapsed, 1e-6))))
@@ -112,10 +139,10 @@ def _drive(
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[None]:
-    """Delays Ctrl-C and SIGTERM until the tables and the step count agree again."""
+    """Delays the signals that stop a job until the tables and the step count agree again."""
     arrived: list[int] = []
     main = threading.current_thread() is threading.main_thread()
-    held = [number for number in (signal.SIGINT, signal.SIGTERM) if main and callable(signal.getsignal(number))]
+    held = [number for number in STOPPING_SIGNALS if main and callable(signal.getsignal(number))]
     handlers = {number: signal.signal(number, lambda number, _: arrived.append(number)) for number in held}
     try:
         yield

@@ -1,5 +1,6 @@
 """How a space's values are laid out as weights: the host's side of `parts`."""
 
+import itertools
 from functools import cached_property
 from typing import Any
 
@@ -79,7 +80,7 @@ class FeatureLayout(TableLayout):
             if not callable(features):
                 raise InputError("with continuous observations, features must be a basis, a callable or an nn.Module")
             probes = np.random.default_rng(0).uniform(space.bounds[0], space.bounds[1], (256, *space.bounds.shape[1:]))
-            sample = self.of_observations(torch.from_numpy(probes)).cpu()
+            sample = self.of_observations(torch.from_numpy(probes))
         elif isinstance(features, bases.OneHot):
             sample = (
                 torch.nn.functional.one_hot(torch.arange(space.admissible.size))[:, space.mask.flatten()]
@@ -88,7 +89,7 @@ class FeatureLayout(TableLayout):
             )
         else:
             sample = (
-                self.of_observations(torch.arange(space.n_states)).cpu()
+                self.of_observations(torch.arange(space.n_states))
                 if callable(features)
                 else self._per_pair(features, space.n_states)
             )
@@ -102,16 +103,21 @@ class FeatureLayout(TableLayout):
             raise InputError("the features are zero everywhere")
 
     def of_observations(self, observations: torch.Tensor) -> torch.Tensor:
-        """[batch, A, k]"""
+        """[batch, A, k], on the observations' device."""
         if isinstance(self.source, bases.Basis):
             return self._per_pair(self.source(bases.unit_points(self.space, observations)), len(observations))
-        weight = next(self.source.parameters(), None) if isinstance(self.source, torch.nn.Module) else None
-        if weight is not None:
-            observations = (
-                observations.to(weight) if observations.is_floating_point() else observations.to(weight.device)
-            )
         with torch.no_grad():
-            return self._per_pair(self.source(observations), len(observations))
+            return self._per_pair(self.source(self._for_source(observations)), len(observations)).to(
+                observations.device
+            )
+
+    def _for_source(self, observations: torch.Tensor) -> torch.Tensor:
+        """A module gets observations where its tensors are. Any other callable gets them on the CPU."""
+        if not isinstance(self.source, torch.nn.Module):
+            return observations.cpu()
+        own = next(itertools.chain(self.source.parameters(), self.source.buffers()), torch.zeros((), dtype=torch.long))
+        both_real = own.is_floating_point() and observations.is_floating_point()
+        return observations.to(own.device, own.dtype if both_real else observations.dtype)
 
     @property
     def columns(self) -> torch.Tensor:

@@ -1,0 +1,169 @@
+"""The torch back end, the read-outs and the choice of device, on mock CUDA tensors."""
+
+import importlib
+
+import numpy as np
+import pytest
+import torch
+
+import torchq as tq
+from torchq.algorithms.catalog import ALGORITHMS
+from torchq.app import devices
+from torchq.engine.eager import Eager
+
+from support import close, same_state, simulate, small_model
+from support.commands import call, run
+from support.mock_cuda import MockCuda
+
+MDP = small_model()
+FEATURES = np.random.default_rng(0).random((5, 2, 3))
+CASES = {
+    f"{name}-{sampling}": (kind, sampling, {"recentring": 1} if name == "vrq" else {})
+    for name, kind in ALGORITHMS.items()
+    for sampling in ("trajectory", "sync")
+    if sampling not in kind.unsupported
+}
+CASES |= {
+    "averaged softmax": (
+        tq.RelativeQ,
+        "trajectory",
+        {"exploration": tq.exploration.Softmax(), "averaging": tq.Averaging(3), "mu": "empirical"},
+    ),
+    "randomized": (tq.QLearning, "trajectory", {"exploration": tq.exploration.Randomized([[0.3, 0.7]] * 5)}),
+    "features": (tq.RelativeQ, "trajectory", {"features": tq.bases.Fourier(2)}),
+    "blocks": (tq.RelativeZapQ, "trajectory", {"features": FEATURES, "block": 1}),
+}
+
+
+@pytest.fixture(autouse=True)
+def mock_cuda():
+    with MockCuda():
+        yield
+
+
+def read_outs(agent, *observations):
+    values = [
+        agent.estimate(*observations),
+        agent.q_values(*observations),
+        agent.policy(*observations),
+        agent.weights(),
+    ]
+    values += [agent.average_reward()] if agent.delta else []
+    assert all(value.device == agent.device for value in values)
+    return torch.cat([value.double().cpu().flatten() for value in values])
+
+
+def test_the_mock_refuses_what_a_gpu_does():
+    tensor = torch.ones(2).cuda() * torch.tensor(2.0)
+    assert tensor.is_cuda and tensor.cpu().numpy().tolist() == [2, 2]
+    with pytest.raises(TypeError, match="to numpy"):
+        np.asarray(tensor)
+    with pytest.raises(RuntimeError, match="same device"):
+        tensor + torch.ones(2)
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.ones(2)[tensor.long() - 1]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_training_gives_the_cpus_result(name):
+    kind, sampling, options = CASES[name]
+    results = []
+    for device in "cpu", "cuda":
+        agent = kind(MDP, 0.8, runs=2, init="random", **options).to(device)
+        history = tq.train(agent, MDP, 12 if sampling == "trajectory" else 2, sampling=sampling, backend="torch")
+        results.append([*read_outs(agent), history["sup"][-1]])
+    assert agent.values_weights.is_cuda
+    close(*results, 1e-12)
+
+
+def test_a_users_loop_a_log_and_a_checkpoint(tmp_path):
+    agents = [tq.Sarsa(tq.Space(5, 2), 0.8, runs=2).to(device) for device in ("cpu", "cuda")]
+    for agent in agents:
+        action = agent.act(torch.tensor([0, 1], device=agent.device), [True, True])
+        agent.update(0, action, torch.ones(2, device=agent.device), 1, next_mask=[True, False])
+        tq.train(agent, simulate(MDP, 200, 0), 5, backend="torch")
+    tq.save(agents[1], tmp_path / "agent")
+    assert same_state(agents[0], tq.load(tmp_path / "agent"))
+
+
+def test_a_bare_agent_takes_on_a_mask_where_it_is():
+    agent = tq.RelativeQ(tq.Space(6, 4), 0.9).cuda()
+    assert tq.theory.predict(agent, tq.problems.six_state()).rate > 0
+    tq.train(agent, tq.problems.six_state(), 3, backend="torch")
+    assert agent.estimate().is_cuda and agent.estimate()[0, 0, 3] == -np.inf
+
+
+def test_options_may_be_cuda_tensors():
+    results = []
+    for device in "cpu", "cuda":
+        given = {"features": FEATURES, "matrix_gain": np.eye(3) / 4, "init": np.ones((5, 2))}
+        agent = tq.QLearning(MDP, 0.8, **{name: torch.tensor(array, device=device) for name, array in given.items()})
+        tq.train(agent.to(device), MDP, 5, backend="torch")
+        results.append([*read_outs(agent), *tq.theory.predict(agent, MDP).A.flatten()])
+    close(*results, 1e-12)
+
+
+class Scaled(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("scale", torch.ones(4))
+
+    def forward(self, observations):
+        return observations * self.scale
+
+
+SCALE = torch.ones(4)
+CALLABLES = {
+    "closure": lambda: lambda observations: observations * SCALE,
+    "module": lambda: torch.nn.Linear(4, 3),
+    "module on the GPU": lambda: torch.nn.Linear(4, 3).cuda(),
+    "buffers on the GPU": lambda: Scaled().cuda(),
+    "basis": lambda: tq.bases.Tiles(1, 2),
+}
+
+
+@pytest.mark.parametrize("name", CALLABLES)
+def test_a_feature_callable_works_wherever_the_agent_is(name):
+    environment, features, results = tq.Environment("CartPole-v1"), CALLABLES[name](), []
+    for device in "cpu", "cuda":
+        agent = tq.RelativeQ(environment, 0.9, features=features).to(device)
+        tq.train(agent, environment, 5, backend="torch")
+        results.append([*read_outs(agent, np.ones((2, 4))), *environment.returns(agent, 1)[0]])
+    close(*results, 1e-12)
+
+
+class Wrong(Eager):
+    def __call__(self, done, until):
+        super().__call__(done, until)
+        self.rule.values.weights[:, 0] += 1e-2
+
+
+def broken(*_):
+    raise RuntimeError("PTX JIT compilation failed")
+
+
+broken.name = "fused-cuda"
+
+
+@pytest.mark.parametrize(
+    ("loop", "backend", "warning"),
+    [(Eager, "torch", ""), (Wrong, "fused-cpu", "did not give the CPU's result"), (broken, "fused-cpu", "PTX JIT")],
+)
+def test_auto_takes_the_gpu_only_after_a_trial_there(loop, backend, warning, tmp_path, monkeypatch, capsys):
+    driver = importlib.import_module("torchq.training.train")
+    usual = driver.loop_for
+    monkeypatch.setattr(driver, "loop_for", lambda agent, name: loop if agent.stream.is_cuda else usual(agent, name))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
+    for name, value in ("GPU_WORK", 0), ("GPU_THREADS_PER_CORE", 0), ("has_cuda_compiler", lambda: True):
+        monkeypatch.setattr(devices, name, value)
+    monkeypatch.setitem(devices.TRIAL_STEPS, "trajectory", 20)
+    assert run(tmp_path, "steps=20 runs=2")["speed"]["backend"] == backend
+    said = capsys.readouterr().err
+    assert warning in said and ("GPU is not used" in said) == bool(warning)
+
+
+def test_a_gpu_whose_driver_is_too_old_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "no usable CUDA device" in call("device=cuda", f"hydra.run.dir={tmp_path}")

@@ -1,0 +1,62 @@
+"""A CSV file as the plain UTF-8 text that DuckDB reads strictly."""
+
+import contextlib
+import csv
+import gzip
+import itertools
+import shutil
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from torchq.errors import InputError
+from torchq.files import headers
+
+SEPARATORS = ",;\t|"
+TITLE_ROWS = 50  # how far down the header may be
+
+
+@contextlib.contextmanager
+def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+    """A temporary copy in UTF-8, with one kind of line end. DuckDB's own lenient mode would drop stray cells."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with tempfile.TemporaryDirectory(prefix="torchq-") as folder:
+        copy = Path(folder) / "table.csv"
+        try:
+            with (
+                opener(path, "rt", encoding=encoding) as source,
+                copy.open("w", encoding="utf-8", newline="") as target,
+            ):
+                shutil.copyfileobj(source, target, 2**20)
+        except LookupError:
+            raise InputError(f"encoding must name one, such as utf-8, cp1252 or utf-16; got {encoding!r}") from None
+        except UnicodeError:
+            raise InputError(
+                f"{path} is not {encoding.upper()} text; save it as CSV UTF-8, or give its encoding, "
+                "such as encoding=cp1252 (Excel's CSV) or encoding=utf-16"
+            ) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path} could not be unpacked: {error}") from None
+        yield copy
+
+
+def separator(path: Path, names: Collection[str]) -> str:
+    """The one that makes a header of the names. Counting separators would be misled by labels such as (1, 0, 0)."""
+
+    def fit(mark: str) -> tuple[int, int]:
+        header = headers.best_header((row for _, row in itertools.islice(_rows(path, mark), TITLE_ROWS)), names)
+        return headers.matches(header, names), len(header)
+
+    return max(SEPARATORS, key=fit)
+
+
+def row_number(path: Path, mark: str, record: int) -> int:
+    """The row as a spreadsheet counts it. DuckDB leaves out empty lines."""
+    return next(itertools.islice(_rows(path, mark), record, None), (record + 1,))[0]
+
+
+def _rows(path: Path, mark: str) -> Iterator[tuple[int, list[str]]]:
+    with path.open(newline="", encoding="utf-8") as file, contextlib.suppress(csv.Error):
+        yield from ((number, row) for number, row in enumerate(csv.reader(file, delimiter=mark), 1) if row)

@@ -1,0 +1,60 @@
+"""Turns Numba's report on a rule that it cannot compile into one line about the user's code."""
+
+import contextlib
+import inspect
+import linecache
+import re
+from collections.abc import Iterator
+
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from torchq.errors import InputError
+
+PLACE = re.compile(r'File "([^"]+)", line (\d+)')
+REASON = re.compile(
+    r"Error: Failed in [^\n]*\n\s*(?!No implementation|- Resolution|Internal error|Failed in)(\S[^\n]*)"
+)
+
+
+@contextlib.contextmanager
+def explained(users_parts: list[type]) -> Iterator[None]:
+    """For compiling a loop with these classes of the user's. Numba's own report stays as the error's cause."""
+    try:
+        yield
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        if not users_parts:
+            raise
+        raise InputError(_use_of_super(users_parts) or _first_fault(users_parts, str(error))) from error
+
+
+def _methods(parts: list[type]) -> list[tuple[type, str, object]]:
+    return [
+        (kind, name, method)
+        for part in parts
+        for kind in part.__mro__
+        for name, method in vars(kind).items()
+        if inspect.isfunction(method) and not name.startswith("__") and not kind.__module__.startswith("torchq.")
+    ]
+
+
+def _use_of_super(parts: list[type]) -> str | None:
+    for kind, name, method in _methods(parts):
+        if inspect.isfunction(method) and "super" in method.__code__.co_names:
+            return (
+                f"{kind.__name__}.{name} calls super(), which cannot be compiled; write "
+                f"`inherited_{name} = {kind.__mro__[1].__name__}.{name}` in the class, "
+                f"and call self.inherited_{name}(...)"
+            )
+    return None
+
+
+def _first_fault(parts: list[type], report: str) -> str:
+    files = {method.__code__.co_filename for _, _, method in _methods(parts) if inspect.isfunction(method)}
+    place = ""
+    for shown, line in PLACE.findall(report):  # Numba shows paths from the working folder
+        file = next((file for file in files if file.endswith(shown.lstrip("./"))), None)
+        if file and not place:
+            place = f" at {file}, line {line} ({linecache.getline(file, int(line)).strip()})"
+    reason = REASON.search(report)
+    because = f": {reason[1].split(' of type ')[0][:200]}" if reason else ""
+    return f"{parts[0].__name__} cannot be compiled{place}{because}; docs/new-rule.md says what a rule may use"

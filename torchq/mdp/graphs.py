@@ -1,0 +1,68 @@
+"""Which states lead to which, whatever the probabilities."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from torchq.kernel.compiler import jit
+
+
+def reachable(chain: scipy.sparse.csr_array, sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    size = len(sources)
+    graph = scipy.sparse.vstack([chain, scipy.sparse.csr_array(sources[None] * 1.0)], "csr")
+    graph.resize(size + 1, size + 1)
+    found = np.zeros(size + 1, bool)
+    found[scipy.sparse.csgraph.breadth_first_order(graph, size, return_predecessors=False)] = True
+    return found[:size]
+
+
+def closed_classes(chain: scipy.sparse.csr_array) -> NDArray[np.int64]:
+    """A label for each state that its recurrent class shares, and -1 for a transient state."""
+    chain = chain.copy()
+    chain.sum_duplicates()
+    count, label = scipy.sparse.csgraph.connected_components(chain, connection="strong")
+    row, column = chain.nonzero()
+    leaks = np.bincount(label[row[label[row] != label[column]]], minlength=count) > 0
+    return np.where(leaks[label], -1, label)
+
+
+def count_classes(chain: scipy.sparse.csr_array) -> int:
+    label = closed_classes(chain)
+    return len(np.unique(label[label >= 0]))
+
+
+@register_jitable
+def search_backwards(first: Any, last: Any, landing: Any, targets: Any) -> Any:
+    """`reaching`, for compiled callers."""
+    found = targets.copy()
+    newest = np.full(len(targets), -1)  # a linked list of the outcomes that land in each state
+    older = np.empty(len(landing), np.int32)
+    source = np.empty(len(landing), np.int32)
+    for state in range(len(first)):
+        if not found[state]:
+            for outcome in range(first[state], last[state]):
+                source[outcome] = state
+                older[outcome] = newest[landing[outcome]]
+                newest[landing[outcome]] = outcome
+    waiting = list(np.flatnonzero(found & (newest >= 0)))
+    while waiting:
+        outcome = newest[waiting.pop()]
+        while outcome >= 0:
+            if not found[source[outcome]]:
+                found[source[outcome]] = True
+                waiting.append(source[outcome])
+            outcome = older[outcome]
+    return found
+
+
+@jit
+def reaching(offsets: Any, landing: Any, targets: Any) -> Any:
+    """The states from which a target can be reached, targets included.
+
+    State s leads to `landing[offsets[s] : offsets[s + 1]]`. `targets` and the result also cover the end state.
+    """
+    return search_backwards(offsets[:-1], offsets[1:], landing, targets)

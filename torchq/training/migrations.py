@@ -1,0 +1,33 @@
+"""Brings what earlier releases stored up to today's formats. Nothing else knows about old versions."""
+
+from typing import Any
+
+from torchq.algorithms import tuning
+from torchq.algorithms.speedy import BALANCE_ABOVE
+from torchq.algorithms.steps import Harmonic
+
+# Settings that came after version 1, at the values that do what it did.
+SETTINGS_OF_VERSION_1 = {"columns": {"count": None, "duration": None}}
+
+
+def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any]:
+    """Version 1 kept only what the options were resolved to, and its state in the dtype of its read-outs."""
+    settings = described["settings"]
+    chosen = settings["step"]
+    asked: dict[str, Any] = {"gain": "auto", "step": None}
+    if chosen.source == tuning.FROM_USER:
+        asked["step"] = chosen.trajectory
+    elif chosen.source == tuning.MODEL_FREE and isinstance(chosen.trajectory, Harmonic):
+        own_step = described["algorithm"] in ("Agent:ZapQ", "Agent:RelativeZapQ") and chosen.trajectory.gain != 1
+        asked["gain"] = "auto" if own_step else "paper"
+    if settings.get("balanced") == (settings["gamma"] > BALANCE_ABOVE):
+        asked["balanced"] = None
+    return described | {"asked": asked, "dtype": dtype}
+
+
+def attachment_from_version_1(attachment: Any) -> Any:
+    if isinstance(attachment, dict) and isinstance(attachment.get("options"), dict):
+        options = attachment["options"]
+        for section, added in SETTINGS_OF_VERSION_1.items():
+            options[section] = added | options.get(section, {})
+    return attachment
