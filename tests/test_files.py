@@ -82,6 +82,8 @@ def test_saved_forms_read_alike(name, tmp_path):
         (CLEAN + "usé,fix,neuf,0,3,false\n" * 30_000 + "usé,fix,neuf,0,3,5,false\n", "30006"),
         (CLEAN.replace("1.5", "$1.5").replace(",3,", ",3 €,"), r"column cost mixes \$ and €"),
         (CLEAN.replace("1.5", "1$5"), "row 2, column cost"),
+        (CLEAN.replace("neuf,run,neuf", "neuf,run\u200b,neuf"), "row 3, column action: .* is nearly the same as 'run'"),
+        (CLEAN.replace("neuf,run,neuf", "neuf,\x1b[32mrun\0,neuf"), "is nearly the same as 'run'"),
         (HEADER + "\n", "no rows"),
         ("", "model.csv"),
     ],

@@ -27,6 +27,7 @@ from torchq.files.writing import from_text
 
 MEMORY_PER_BYTE = 8
 SAMPLED_CELLS = 50
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 NO_BREAK_SPACES = str.maketrans("\xa0\u202f\u2007", "   ")
 # Every row is kept, and the header is found by its names.
 READ_CSV = """read_csv($path, all_varchar = true, quote = '"', escape = '"', comment = '', header = false,
@@ -74,6 +75,13 @@ def open_table(
             raise InputError(f"{path} is not a well-formed CSV table; look for an unclosed quote") from None
         lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
         raise InputError(f"{path} could not be read as a table: {' '.join(lines[:3])[:300]}") from None
+
+
+def _as_seen(label: str) -> str:
+    """A label without what the eye passes over: letter case, a final full stop, extra spaces and unprinted codes."""
+    if not label.isprintable():
+        label = "".join(char for char in COLOUR_CODE.sub("", label) if char.isprintable() or char.isspace())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 class Table:
@@ -196,7 +204,7 @@ class Table:
         """`Worn` beside `worn` is more likely a slip than a second state. Single letters often do differ by case."""
         seen: dict[str, str] = {}
         for code, label in enumerate(labels):
-            first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().removesuffix("."), label)
+            first = seen.setdefault(_as_seen(label), label)
             if first != label and len(label) > 1:
                 name = next(name for name, column in columns.items() if code in column)
                 self.refuse(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import scipy.sparse
@@ -12,33 +12,14 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.kernel.compiler import jit
-from torchq.mdp import arrays, graphs, labels
+from torchq.mdp import arrays, ends
 from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
-from torchq.mdp.space import Space, label_from_json
+from torchq.mdp.outcomes import Outcomes
+from torchq.mdp.space import Space
+from torchq.mdp.starts import start_distribution
 
 Result = TypeVar("Result")
 POLICY = "policy"  # the label of the one action in a model that follows a policy
-
-
-class Outcomes(NamedTuple):
-    """Pair `state * n_actions + action` owns the entries `offsets[pair]` to `offsets[pair + 1]`."""
-
-    offsets: NDArray[np.int64]
-    probability: NDArray[np.floating]
-    reward: NDArray[np.floating]  # to be maximised
-    next_state: NDArray[np.int32]
-    landing: NDArray[np.int32]  # next_state, or n_states (the end state) where the outcome terminates
-
-    @property
-    def pair(self) -> NDArray[np.int64]:
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-
-    def mean(self, values: NDArray[Any]) -> NDArray[np.floating]:
-        """Each pair's expectation of a value per outcome; 0 for an inadmissible pair."""
-        means, listed = np.zeros(len(self.offsets) - 1), self.offsets[1:] > self.offsets[:-1]
-        means[listed] = np.add.reduceat(self.probability * values, self.offsets[:-1][listed])
-        return means
 
 
 class MDP(Space):
@@ -72,7 +53,8 @@ class MDP(Space):
             actions=columns.actions,
             coordinates=coordinates,
         )
-        columns, probability = self._zero_rows_ended(columns, checks.array("probability", probability, pair.shape))
+        probability = checks.array("probability", probability, pair.shape)
+        columns, probability = ends.zero_rows_ended(columns, probability, self.admissible)
         pair = columns.pair if len(probability) > len(pair) else pair
         probability = self._normalised(pair, probability)
         order: Any = slice(None) if probability.all() else np.flatnonzero(probability)
@@ -91,7 +73,7 @@ class MDP(Space):
         )
         self.active = np.asarray(self.admissible.any(1))  # the other states are only ever reached by ending
         self._refuse_dead_ends()
-        self.initial = self._start_distribution(start)
+        self.initial = start_distribution(self, start)
         self._memo: dict[str, Any] = {}
 
     @classmethod
@@ -176,16 +158,12 @@ class MDP(Space):
 
     @cached_property
     def mean_reward(self) -> NDArray[np.floating]:
-        """By pair. It is exact where all outcomes pay the same, and 0 where they cancel to within rounding."""
-        return _mean_rewards(self.outcomes.offsets, self.outcomes.probability, self.outcomes.reward)
+        return self.outcomes.mean_rewards()
 
     @cached_property
     def at_rest(self) -> NDArray[np.bool_]:
         """[S]: the states in which nothing is ever paid again, whatever is done."""
-        offsets = np.ascontiguousarray(self.outcomes.offsets[:: self.n_actions])
-        paying = np.zeros(self.n_states + 1, bool)
-        paying[:-1][self.active] = np.logical_or.reduceat(self.outcomes.reward != 0, offsets[:-1][self.active])
-        return ~graphs.reaching(offsets, self.outcomes.landing, paying)[:-1]
+        return ends.at_rest(self.outcomes, self.active)
 
     def with_free_loops_ended(self) -> "MDP":
         """The model in which an end state that is written as a free self-loop terminates, as it must at gamma = 1.
@@ -240,35 +218,14 @@ class MDP(Space):
         return vars(self) | {"_memo": {}}
 
     def _free_loops_ended(self) -> "MDP | None":
-        resting = self.at_rest & self.active
-        if not resting.any():
-            return None
-        state = self.outcomes.pair // self.n_actions
-        moves = resting[state]
-        edges = self.outcomes.probability[moves], (state[moves], self.outcomes.landing[moves])
-        label = graphs.closed_classes(scipy.sparse.csr_array(edges, (self.n_states + 1,) * 2))
-        looping = moves & (label[state] >= 0)
-        if not looping.any():
+        looping = ends.in_free_loops(self.outcomes, self.at_rest & self.active)
+        if not looping.size:
             return None
         ended = MDP.__new__(MDP)
         vars(ended).update(self.__getstate__(), episodic=True)
-        ended.outcomes = self.outcomes._replace(
-            landing=np.where(looping, np.int32(self.n_states), self.outcomes.landing)
-        )
+        ended.outcomes = self.outcomes._replace(landing=self.outcomes.landing.copy())
+        ended.outcomes.landing[looping] = self.n_states
         return ended
-
-    def _zero_rows_ended(self, columns: Columns, probability: NDArray[Any]) -> tuple[Columns, NDArray[Any]]:
-        """A state whose actions all have no outcome and no reward is an end state, so they get one that terminates."""
-        ending = np.asarray(self.admissible.any(1))
-        ending[columns.state[(probability != 0) | (columns.reward != 0)]] = False
-        if not ending.any():
-            return columns, probability
-        state, action = np.nonzero(self.admissible & ending[:, None])
-        added = state, action, state, np.zeros(len(state)), np.ones(len(state), bool)
-        joined: Any = {
-            name: np.append(getattr(columns, name), new) for name, new in zip(Columns._fields, added, strict=False)
-        }
-        return columns._replace(**joined), np.append(probability, np.ones(len(state)))
 
     def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.floating]:
         if (bad := ~(probability >= 0)).any():
@@ -293,45 +250,3 @@ class MDP(Space):
                 f"{self.states[self.outcomes.landing[outcome]]}, "
                 "which has no admissible action; give that state an action, or mark the outcome as terminated"
             )
-
-    def _start_distribution(self, start: Any) -> NDArray[np.floating]:
-        if start is None:
-            return self.active / self.active.sum()
-        start = labels.aligned("start", start, self.states, missing=0)
-        if (state := self._single_state(start)) is not None:
-            start = np.arange(self.n_states) == state
-        initial = checks.distribution("start", start, (self.n_states,))
-        if (bad := (initial > 0) & ~self.active).any():
-            raise InputError(f"start gives weight to state {self.states[bad.argmax()]}, which has no admissible action")
-        return initial
-
-    def _single_state(self, start: Any) -> int | None:
-        """The state that `start` names, or None if it is a distribution."""
-        if isinstance(start, tuple) or (isinstance(start, list) and len(start) != self.n_states):
-            return labels.positions([label_from_json(start)], self.states)[0]
-        if np.ndim(start):
-            return None
-        start = start.item() if hasattr(start, "item") else start
-        is_index = not isinstance(start, str) and start in range(self.n_states)
-        state = start if is_index else labels.positions([start], self.states)[0]
-        return checks.whole(
-            "start, if it is not a state's label,", start if state is None else state, 0, self.n_states - 1
-        )
-
-
-@jit
-def _mean_rewards(offsets: Any, probability: Any, reward: Any) -> Any:
-    means = np.zeros(len(offsets) - 1)
-    for pair in range(len(means)):
-        first = np.uint64(offsets[pair])
-        last = np.uint64(offsets[pair + 1])
-        total = 0.0
-        size = 0.0
-        varies = False
-        for outcome in range(first, last):
-            total += probability[outcome] * reward[outcome]
-            size += probability[outcome] * abs(reward[outcome])
-            varies |= reward[outcome] != reward[first]
-        if abs(total) > (last - first) * np.finfo(np.float64).eps * size:
-            means[pair] = total if varies else reward[first]
-    return means
