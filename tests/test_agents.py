@@ -49,7 +49,7 @@ def test_a_gain_from_a_lost_model_is_not_replaced_in_silence(tmp_path):
         tq.load(tmp_path / "agent").remade(gamma=0.9)
 
 
-@pytest.mark.parametrize("name", ["lam", "gamma", "gain", "step", "init", "mu", "seed", "decay"])
+@pytest.mark.parametrize("name", ["lam", "gamma", "gain", "step", "init", "mu", "seed", "decay", "policy"])
 def test_an_option_that_would_be_ignored_cannot_be_assigned(name):
     with pytest.raises(InputError, match=f"{name} is fixed"):
         setattr(tq.TDLambda(SIX, 0.9), name, 0.25)
@@ -110,6 +110,17 @@ def test_a_state_with_another_mask_is_refused_whole(spaces):
     with pytest.raises(InputError, match="disagree on whether"):
         agent.load_state_dict(other.state_dict())
     assert agent.estimate().max() == 0
+
+
+def test_a_state_for_costs_is_refused_by_an_agent_for_rewards():
+    with pytest.raises(InputError, match="for costs"):
+        tq.QLearning(tq.Space(1, 1), 0.5).load_state_dict(tq.QLearning(tq.Space(1, 1, minimize=True), 0.5).state_dict())
+
+
+def test_remade_keeps_a_mask_that_was_taken_on():
+    agent = tq.QLearning(tq.Space(6, 4), 0.5)
+    tq.train(agent, SIX, 1)
+    assert agent.remade(gamma=0.6).space.n_pairs == 18
 
 
 def test_later_edits_of_its_arrays_do_not_reach_an_agent():

@@ -67,6 +67,7 @@ def test_the_main_job(tmp_path):
         ("steps=0", "steps must be"),
         ("algo=relqq", "algo must be one of double, "),
         ("algo=nope", "got 'nope'"),
+        ("algo=[q,relq]", "algo must be one of"),
         ("algo=null", "algo must be one of"),
         ("~gamma", "gamma cannot be removed"),
         ("~mdp", "mdp cannot be removed"),
@@ -260,6 +261,11 @@ def test_double_q_learning_removes_the_bias(tmp_path):
         row for row in run(tmp_path, "experiment=double_bias runs=500 steps=1000")["results"] if row["step"] == 1000
     )
     assert single["bias"] > 0.3 and abs(double["bias"]) < 4 * double["standard_error"]
+
+
+def test_hydra_prints_a_section_of_the_settings(capsys):
+    assert not call("algo=double", "--cfg", "job", "-p", "algo")
+    assert "report: mean" in capsys.readouterr().out
 
 
 def test_help_explains_torchq(capsys):

@@ -132,12 +132,23 @@ def test_any_other_row_of_zeros_is_refused(P, rewards):
         tq.MDP.from_arrays(P, rewards=rewards)
 
 
+@pytest.mark.parametrize("algo", [None, "q", "relzap"])
+def test_an_end_state_in_a_log(algo):
+    log = tq.Log(*(5000 * column for column in ([0, 0, 1], [0, 0, 0], [3.5, 3.5, 0], [0, 1, 1])))
+    close(tq.fit(log, 1, algo, **{"gain": 5} if algo == "q" else {}).v.numpy() - [7, 0], 0, 0.05)
+
+
+def test_the_loss_of_a_policy_that_floats_cannot_evaluate_is_huge():
+    mdp = as_mdp(corridor(100, 0.1))
+    assert losses(mdp, 1, np.zeros((1, 100), int)).lost[0] > 1e11
+
+
 def test_a_policy_may_not_be_empty_where_it_matters():
     with pytest.raises(ValueError, match="takes no action in state 0"):
         tq.evaluate(END_STATES["a free self-loop"](), [-1, 0], 1)
 
 
-@pytest.mark.parametrize("depth", [12, 20, 150])
+@pytest.mark.parametrize("depth", [12, 20, 150, 400])
 def test_two_deep_wells_have_one_average(depth):
     """The left well is one cell deeper, so it holds nine times the mass."""
     cells = 2 * depth + 1

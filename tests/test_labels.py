@@ -71,6 +71,7 @@ POLICIES = {
     "dict": {"worn": "replace", "new": "run"},
     "dict of indices": {"worn": 1, "new": 0},
     "dict of dicts": {"worn": {"replace": 1.0}, "new": "run"},
+    "dict of tuples": {"worn": (0, 1), "new": (1, 0)},
     "Series": pd.Series({"worn": "replace", "new": "run"}),
     "Series of indices": pd.Series({"worn": 1, "new": 0}),
     "Series with no labels": pd.Series([0, 1]),
@@ -87,6 +88,33 @@ def test_a_policy_is_matched_by_label(form):
 def test_whole_number_labels_in_a_series():
     mdp = machine(2, 1, 299, 199, states=[2, 1], actions=[299, 199])
     close(tq.evaluate(mdp, pd.Series({1: 199, 2: 299}), 0.9), VALUES)
+
+
+NUMBERED = tq.MDP.from_arrays(np.ones((1, 3, 1)), [[10, 30, 20]], actions=[1, 2, 3])
+
+
+@pytest.mark.parametrize(("policy", "value"), [(np.array([2]), 20), ({0: 2}, 30), (["2"], 30), ([3], 20), ([0], 10)])
+def test_a_whole_number_with_one_reading(policy, value):
+    close(tq.evaluate(NUMBERED, policy, 0), value)
+
+
+@pytest.mark.parametrize("policy", [[2], pd.Series([2])], ids=["list", "Series"])
+def test_a_whole_number_with_two_readings_is_refused(policy):
+    with pytest.raises(ValueError, match="policy has 2, which could be that label or the index of 3"):
+        tq.evaluate(NUMBERED, policy, 0)
+
+
+def test_so_is_such_a_start():
+    assert machine(1, 2, 0, 1, states=[1, 2], start="1").start.tolist() == [1, 0]
+    with pytest.raises(ValueError, match="start has 1, which could be"):
+        machine(1, 2, 0, 1, states=[1, 2], start=1)
+
+
+def test_labels_that_match_nothing_are_read_by_position_only_while_building():
+    mdp = tq.MDP.from_arrays(np.full((2, 2, 2), 0.5), pd.DataFrame([[1, 2], [3, 4]], ["b", "a"], ["x", "y"]))
+    close(tq.solve(mdp, 0).q, [[1, 2], [3, 4]])
+    with pytest.raises(ValueError, match="the label 2, which is not among the states"):
+        tq.evaluate(mdp, pd.Series([1, 0], [2, 1]), 0)
 
 
 @pytest.mark.parametrize(

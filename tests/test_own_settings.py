@@ -92,6 +92,39 @@ def test_a_runs_own_config_repeats_it(line):
     assert second["settings"] == first["settings"]
 
 
+def test_a_typed_choice_replaces_one_that_a_file_spells_out():
+    run("first", "algo=double mdp=queue algo.gain=3 steps=50 runs=2")
+    result = run("second", "--config-path first --config-name config algo=q mdp=gridworld")
+    assert (result["algorithm"], result["model"]["name"], result["settings"]["algo"]["gain"]) == (
+        "QLearning",
+        "gridworld",
+        3,
+    )
+
+
+def test_a_sweep_over_experiment_files(write):
+    line = ["--config-dir", "mine", "-m", "experiment=a,b", "steps=10", "runs=1", "wandb.mode=disabled"]
+    for head, folder in ("", "plain"), ("# @package _global_\n", "global"):
+        write("experiment/a", f"{head}gamma: 0.5\n")
+        write("experiment/b", f"{head}gamma: 0.6\n")
+        said = call(*line, f"hydra.sweep.dir={folder}")
+        assert said is None if head else "@package _global_" in said
+    assert [summary(f"global/{k}")["gamma"] for k in range(2)] == [0.5, 0.6]
+
+
+def test_a_group_of_ones_own(write, tmp_path):
+    (tmp_path / "mine" / "site").mkdir()
+    write("site/a", "# @package _global_\nseed: 7\n")
+    write("job", "defaults: [config, site: a, optional local: absent]\nsteps: 10\nruns: 1\n")
+    assert run("out", MINE)["seed"] == 7
+
+
+def test_a_default_value_pins_what_a_study_varies(write):
+    write("experiment/race", "vary: {gamma: [0.5, 0.6]}\npanels: [{draw: curves, measure: sup}]\n")
+    write("job", "experiment: race\ngamma: 0.999\nsteps: 30\nruns: 2\n")
+    assert len(run("out", MINE)["results"]) == 1
+
+
 def test_an_edited_copy_of_our_folder(tmp_path):
     shutil.copytree(CONFIG_FOLDER, "copy")
     (tmp_path / "copy" / "mdp" / "queue.yaml").write_text("name: queue\nn_states: 3\n")
@@ -103,6 +136,7 @@ def test_an_edited_copy_of_our_folder(tmp_path):
     [
         ("gama: 0.9\n", "did you mean gamma"),
         ("gamma: [0.9\n", "job.yaml is not valid YAML"),
+        ("hydra: null\n", "hydra is a group of settings"),
         ("- 1\n", "job.yaml must hold settings"),
         ("algo: nope\n", "algo must be one of"),
         ("experiment: {name: mine}\n", "has no panels"),

@@ -102,8 +102,8 @@ def test_a_second_resume_into_a_folder_is_refused(tmp_path):
 def test_a_job_that_slurm_restarts_goes_on(tmp_path, monkeypatch):
     run(tmp_path, f"{JOB} steps=100")
     monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
-    assert run(tmp_path, f"{JOB} steps=300")["steps"] == 300
-    assert "contradicts" in call("algo=q", f"hydra.run.dir={tmp_path}")
+    assert "holds an earlier run" in call("steps=100", "wandb.mode=disabled", f"hydra.run.dir={tmp_path}")
+    assert run(tmp_path, f"{JOB} steps=100")["settings"]["resume"] == str(tmp_path)
 
 
 def test_a_preempted_job_goes_on_from_its_checkpoint(tmp_path):

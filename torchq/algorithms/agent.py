@@ -205,7 +205,8 @@ class Agent(Readout):
             rebuilt = copy.copy(self)  # so that a refusal leaves this agent whole
             del rebuilt._parts
             rebuilt._buffers = {name: buffer.cpu() for name, buffer in self.named_buffers(recurse=False)}
-            rebuilt._build(Space(**space.description()))
+            rebuilt.origin = Space(**space.description())
+            rebuilt._build(rebuilt.origin)
             vars(self).update(vars(rebuilt.to(self.device)))
         self.space.require_same(space, what)
         self._require_answer(space)
@@ -276,7 +277,7 @@ class Agent(Readout):
         if name in self.own_options:  # a subclass may set one after the rule is built, but only once
             return name in vars(self) and name not in self.adjustable
         fields = {field.name for field in dataclasses.fields(self._parts)} - {"exploration", *self._buffers}
-        return name in {"runs", "delta", "averaging", "seed", "first_run", "lam", *self.options, *fields}
+        return name in {"runs", "delta", "averaging", "seed", "first_run", "lam", "policy", *self.options, *fields}
 
     def _build(self, space: Space) -> None:
         options, self.space = self.options, Space(**space.description())

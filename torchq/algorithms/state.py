@@ -34,6 +34,7 @@ class State(torch.nn.Module):
     stream: torch.Tensor
     synchronous: torch.Tensor
     position: torch.Tensor
+    minimizes: torch.Tensor
     replay: torch.Tensor  # the fingerprint of the log that was replayed last, and its next row
     allowed: torch.Tensor  # [S,A], the last action mask that an environment gave in each state
 
@@ -125,6 +126,8 @@ class State(torch.nn.Module):
         for name in "steps_taken", "gain_visits", "replay":
             if name in state and state[name].numel():
                 checks.whole(name, state[name].min(), 0, 2**62)
+        if bool(state["minimizes"]) != self.space.minimize:
+            raise InputError("one of the agent and the state is for costs, and the other for rewards")
         weights = state.get("values_weights")
         if self.layout.tabular and weights is not None and weights.shape[1:] == (self.layout.width,):
             masked = (weights[:, : self.layout.end] == -torch.inf).all(0).cpu()
@@ -135,7 +138,8 @@ class State(torch.nn.Module):
                 )
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
-        state.setdefault(prefix + "replay", torch.zeros_like(self.replay))  # release 0.1.0 had none
+        state.setdefault(prefix + "replay", torch.zeros_like(self.replay))  # release 0.1.0 had neither
+        state.setdefault(prefix + "minimizes", self.minimizes)
         self.check_state({name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)})
         super()._load_from_state_dict(state, prefix, *others)
 
@@ -157,6 +161,7 @@ class State(torch.nn.Module):
             "steps_taken": torch.tensor(0),
             "synchronous": torch.tensor(False),
             "position": torch.tensor(-1).expand(self.runs),
+            "minimizes": torch.tensor(self.space.minimize),
             "replay": torch.zeros(2, dtype=torch.long),
             "allowed": torch.ones(self.space.shape, dtype=torch.bool),
         }

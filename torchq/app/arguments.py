@@ -34,8 +34,9 @@ def prepared(arguments: list[str]) -> tuple[Path, list[str]]:
     for argument in arguments:
         if argument.startswith("~") and key_of(argument) in _required_keys():
             raise InputError(f"{key_of(argument)} cannot be removed; leave {argument} out, to get its default")
-        group, _, name = argument.lstrip("+").partition("=")
-        if group in GROUPS and "," not in name and "(" not in name:
+        group, equals, name = argument.lstrip("+").partition("=")
+        several = not name.startswith("[") and ("," in name or "(" in name)
+        if group in GROUPS and equals and not several:
             checks.choice(group, name.strip("'\""), own.names(group))
     overrides = _sharded([argument for argument in arguments if argument not in SWEEP_FLAGS])
     sweeping |= any(key_of(override) == "shard" and "range(" in override for override in overrides)
@@ -48,6 +49,7 @@ class OwnSettings:
     def __init__(self, folders: list[Path]) -> None:
         self.folders = folders
         self.choices: dict[str, Any] = {}
+        self.other_choices: list[dict[str, Any]] = []  # among groups of the user's own, which Hydra composes
         self.values: Any = OmegaConf.create()
 
     def find(self, name: str) -> Path:
@@ -88,10 +90,14 @@ class OwnSettings:
         folder = values.pop("hydra", {}).get("run", {}).get("dir")
         values.pop("experiment", None)
         defaults = flat(settings.defaults())
-        resuming = values.get("resume") or "resume" in typed  # then even a default can contradict the checkpoint
+        whole_copy = set(values) >= {"gamma", "confidence", "checkpoint_seconds", "shard"}  # of ours, or a run's
+        ignored = {key for key, value in flat(values).items() if whole_copy and value == defaults.get(key, "???")}
+        for group in set(GROUPS) & set(typed):
+            if "name" in values.get(group, ()):  # the file spells out another choice
+                ignored |= set(flat({group: values[group]})) - set(defaults)
         overrides = [f"{group}={_literal(name)}" for group, name in self.choices.items()]
         for key, value in (flat(values) | ({"hydra.run.dir": folder} if folder else {})).items():
-            if value != "???" and (resuming or key not in defaults or value != defaults[key]):
+            if value != "???" and key not in ignored:
                 overrides.append(f"{'' if key in defaults else '++'}{key}={_literal(value)}")
         return [override for override in overrides if key_of(override) not in typed] + arguments
 
@@ -99,8 +105,12 @@ class OwnSettings:
         """Ours, with the user's folders and the sections that have no form on the command line."""
         config = OmegaConf.load(CONFIG_FOLDER / "config.yaml")
         config = OmegaConf.merge(config, OmegaConf.masked_copy(self.values, ["hydra", "experiment"]))
-        if "experiment" in self.values or "hydra" in self.values:
-            config.defaults.append(config.defaults.pop(0))  # after the groups, so that it wins
+        first_override = next(k for k, entry in enumerate(config.defaults) if "override" in str(entry))
+        if "experiment" in self.values:
+            config.defaults.insert(first_override, "_self_")  # after the groups, so that it wins
+            config.defaults.remove("_self_")
+        for choice in reversed(self.other_choices):
+            config.defaults.insert(first_override, choice)
         listed = [f"file://{folder}" for folder in self.folders[1:]]
         config.hydra.searchpath = [*listed, *config.hydra.get("searchpath", [])]
         return config
@@ -118,12 +128,17 @@ class OwnSettings:
     def _choose(self, entry: dict[str, Any]) -> None:
         for key, name in entry.items():
             group = key.split()[-1].lstrip("/")
-            if key.startswith("override") or entry not in settings.defaults()["defaults"]:
+            if group not in GROUPS and not group.startswith("hydra/"):
+                self.other_choices.append({key: name})
+            elif key.startswith("override") or entry not in settings.defaults()["defaults"]:
                 self.choices[group] = name
 
     def _add(self, content: dict[str, Any]) -> None:
         named = {group: content[group] for group in GROUPS if isinstance(content.get(group), str)}
         self.choices |= named
+        for section in *GROUPS, "hydra":
+            if section in content and section not in named and not isinstance(content[section], dict):
+                raise InputError(f"{section} is a group of settings, so it cannot be {content[section]!r}")
         self.values = OmegaConf.merge(self.values, {key: content[key] for key in content if key not in named})
 
 
@@ -131,7 +146,7 @@ def _without_config_flags(arguments: list[str]) -> tuple[argparse.Namespace, lis
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for flag in "name", "path", "dir":
         parser.add_argument(f"--config-{flag}", f"-c{flag[0]}")
-    parser.add_argument("--cfg", "-c")
+    parser.add_argument("--cfg", "-c")  # known here only so that -c is not taken for one of those
     places, rest = parser.parse_known_args(arguments)
     return places, rest + ["--cfg", places.cfg] * bool(places.cfg)
 

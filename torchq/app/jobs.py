@@ -6,7 +6,6 @@ from typing import NamedTuple
 from torchq.app import devices, fitting, resources, studies, training
 from torchq.app.folder import Folder
 from torchq.app.settings import Options, names
-from torchq.training.checkpoint import FILE_NAME
 
 
 class Context(NamedTuple):
@@ -20,9 +19,6 @@ def run(options: Options, folder: Folder, context: Context) -> None:
     if context.sweep:
         options["wandb"]["group"] = options["wandb"]["group"] or "-".join(context.sweep.absolute().parts[-2:])
         print(f"\n{' '.join(context.given)}")
-    trains = options["experiment"]["name"] == "none" and not options["log"]
-    if trains and folder.requeued and (folder / FILE_NAME).exists():
-        options["resume"] = str(folder.path)
     with resources.cores(options, context.launcher, context.sweep):
         if options["experiment"]["name"] == "predict":
             studies.predict_only(options, folder)

@@ -27,6 +27,7 @@ class Run:
     agent: Agent
     history: History
     tracking_id: str | None
+    command: str | None = None  # `command_digest` of the job that is running it
 
     def save(self, folder: Folder) -> None:
         state = {
@@ -34,6 +35,7 @@ class Run:
             "history": dataclasses.asdict(self.history),
             "model": _fingerprint(self.source),
             "tracking_id": self.tracking_id,
+            "command": self.command,
         }
         checkpoint.save(self.agent, folder / FILE_NAME, state)
 
@@ -48,6 +50,15 @@ def stored(path: str | Path) -> tuple[Agent, dict[str, Any]]:
     return agent, state
 
 
+def command_digest(asked: Options) -> str:
+    return hashlib.sha256(repr(asked).encode()).hexdigest()
+
+
+def left_by(folder: Folder, command: str) -> bool:
+    """Whether the folder's checkpoint comes from an earlier try of this same command."""
+    return (folder / FILE_NAME).exists() and stored(folder.path)[1].get("command") == command
+
+
 def continued(asked: Options, given: list[str]) -> Run:
     agent, state = stored(asked["resume"])
     options = _over(settings.defaults(), state["options"])
@@ -57,7 +68,8 @@ def continued(asked: Options, given: list[str]) -> Run:
         section, _, inner = key.partition(".")
         name = f"{key}.name" if f"{key}.name" in now else key
         if section in (*FREE, *READING) or key in READING:
-            (options[section] if inner else options)[inner or key] = now.get(key, asked[section])
+            holder = options[section] if inner else options
+            holder[inner or key] = now.get(key, asked[section])
         elif section not in TODAYS and now.get(name) != before.get(name) and (key, now.get(key)) != ("runs", "auto"):
             raise InputError(
                 f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; "

@@ -35,6 +35,7 @@ def checked(config: DictConfig, given: list[str]) -> Options:
     if missing := sorted(OmegaConf.missing_keys(config) - ({"mdp.path", "mdp.id"} if config.resume else set())):
         raise InputError(f"{missing[0]} is needed; add {missing[0]}=...")
     options: Any = OmegaConf.to_container(config, resolve=True)
+    options.setdefault("experiment", {})  # a user's experiment file may set only other keys
     for section in *GROUPS, "wandb", "columns":
         if not isinstance(options.get(section), dict):
             raise InputError(f"{section} is a group of settings, so it cannot be {options.get(section)!r}")
@@ -56,7 +57,14 @@ def checked(config: DictConfig, given: list[str]) -> Options:
     options["experiment"].setdefault("name", "none")
     if "panels" in options["experiment"] and options["experiment"]["name"] == "none":
         options["experiment"]["name"] = "study"
+    if options["experiment"]["name"] == "none" and len(options["experiment"]) > 1:
+        raise InputError(
+            "the experiment has settings but no panels; to sweep over files of settings, "
+            "begin each with the line # @package _global_"
+        )
     if checks.whole("shards", options["shards"], high=MAX_SHARDS) > 1 or options["shard"] is not None:
+        if options["shard"] is None:
+            raise InputError("shards must be typed, or be set in the file that --config-name or experiment names")
         checks.whole("shard", options["shard"], 0, options["shards"] - 1)
         if options["log"] or options["resume"] or options["experiment"]["name"] != "none":
             raise InputError(

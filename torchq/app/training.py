@@ -20,7 +20,11 @@ CHECKPOINT_SHARE = 0.01  # of the time, at most, unless checkpoint_seconds is 0
 
 
 def run(options: Options, folder: Folder, given: list[str]) -> None:
+    command = resume.command_digest(options)
+    if folder.requeued and resume.left_by(folder, command):
+        options = options | {"resume": str(folder.path)}
     job = resume.continued(options, given) if options["resume"] else new(options)
+    job = dataclasses.replace(job, command=command)
     options, is_shard = job.options, job.options["shard"] is not None
     job.agent.to(devices.chosen(options, job.agent, job.source, options["steps"]))
     if options["steps"] == 0:

@@ -139,6 +139,14 @@ class Log:
         return columns._replace(counts=None).rows(row[np.argsort((copy + 0.5) / columns.counts[row], kind="stable")])
 
     @cached_property
+    def in_free_loop(self) -> NDArray[np.bool_]:
+        """[S]: the states of a set that the log never leaves, and in which it is never paid."""
+        size, (state, _, next_state, reward, terminated, *_) = len(self.states), self.usable
+        moves = np.ones(len(state)), (state, np.where(terminated, size, next_state))
+        label = graphs.closed_classes(scipy.sparse.csr_array(moves, (size + 1, size + 1)))[:-1]
+        return (label >= 0) & ~np.isin(label, label[state[reward != 0]])
+
+    @cached_property
     def fingerprint(self) -> int:
         """A positive number by which an agent knows the log that it is partway through."""
         digest = hashlib.sha1()

@@ -25,7 +25,7 @@ def product_form(
     next_state = np.where(probability == 0, state, next_state)
 
     def per_outcome(name: str, values: Any) -> NDArray[Any]:
-        values = labels.aligned(name, values, **names)
+        values = labels.aligned(name, values, **names, building=True)
         if not _sparse_blocks(values):
             values = values if scipy.sparse.issparse(values) else checks.array(name, values)
             if values.shape == shape:
@@ -42,8 +42,8 @@ def product_form(
         return np.asarray(table[row, next_state])
 
     name, values = paid
-    values = labels.aligned(name, values, **names)
-    mask = labels.aligned("mask", mask, **names, missing=False)
+    values = labels.aligned(name, values, **names, building=True)
+    mask = labels.aligned("mask", mask, **names, missing=False, building=True)
     reward = per_outcome(name, values).astype(np.float64)
     admissible = np.ones(shape, bool) if mask is None else checks.flags("mask", mask, shape).copy()
     forbidden = -np.inf if name == "rewards" else np.inf

@@ -25,7 +25,7 @@ POLICY = "policy"  # the label of the one action in a model that follows a polic
 class MDP(Space):
     """A finite model. Build one with `from_arrays`, `from_outcomes`, `from_pairs`, `from_gymnasium` or `load`.
 
-    Every constructor takes `start` (a distribution over states, a state's index, or a label that is no index),
+    Every constructor takes `start` (a distribution over states, or one state's label or index),
     and `states`, `actions` and `coordinates` as in `Space`. A model never changes once it is built.
     """
 
@@ -41,10 +41,10 @@ class MDP(Space):
         start: Any = None,
         coordinates: Any = None,
     ) -> None:
-        shape, pair = (len(columns.states), len(columns.actions)), columns.pair
-        memory.require(50 * len(pair), f"a model of {len(pair):,} outcomes", "use fewer states or outcomes")
+        shape, count = (len(columns.states), len(columns.actions)), len(columns.state)
+        memory.require(50 * count, f"a model of {count:,} outcomes", "use fewer states or outcomes")
         if mask is None:
-            mask = np.bincount(pair, minlength=shape[0] * shape[1]).reshape(shape) > 0
+            mask = np.bincount(columns.pair, minlength=shape[0] * shape[1]).reshape(shape) > 0
         super().__init__(
             *shape,
             mask=mask,
@@ -53,9 +53,9 @@ class MDP(Space):
             actions=columns.actions,
             coordinates=coordinates,
         )
-        probability = checks.array("probability", probability, pair.shape)
+        probability = checks.array("probability", probability, (count,))
         columns, probability = ends.zero_rows_ended(columns, probability, self.admissible)
-        pair = columns.pair if len(probability) > len(pair) else pair
+        pair = columns.pair
         probability = self._normalised(pair, probability)
         order: Any = slice(None) if probability.all() else np.flatnonzero(probability)
         if (pair[1:] < pair[:-1]).any():

@@ -1,6 +1,7 @@
 """Reads a policy in any of the forms that users write one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,44 +17,47 @@ NO_ACTION = -1
 def probabilities(name: str, policy: Any, states: Sequence[Any], actions: Sequence[Any]) -> NDArray[np.floating]:
     """A new [S,A] table, with a row of zeros where the policy is empty."""
     if labels.is_labelled(policy):
-        return _from_entries(name, labels.aligned(name, policy, states, actions, None), states, actions)
-    if _holds_labels(policy, actions):
+        entries = labels.aligned(name, policy, states, actions, None)
+        return _from_entries(name, entries, states, actions, labels_first=isinstance(policy, Mapping))
+    if _is_sequence_of_actions(policy, actions):
         _require_shape(name, (len(policy),), states, actions)
-        return _from_entries(name, list(policy), states, actions)
+        return _from_entries(name, list(policy), states, actions, labels_first=False)
     given = checks.array(name, policy)
     _require_shape(name, given.shape, states, actions)
     if given.ndim == 2:
         return checks.reals(name, given).copy()
-    if not _are_indices(given, actions):
-        return _from_entries(name, given.tolist(), states, actions)
+    checks.indices(name, np.where(given == NO_ACTION, 0, given), len(actions))
     return (given[:, None] == np.arange(len(actions))).astype(float)
 
 
-def _holds_labels(policy: Any, actions: Sequence[Any]) -> bool:
+def _is_sequence_of_actions(policy: Any, actions: Sequence[Any]) -> bool:
+    """Whether it is 1-D and may hold labels. Where each label is its own index, numbers are left to NumPy."""
     if isinstance(policy, np.ndarray):
         return policy.ndim == 1 and policy.dtype.kind in "OUT"
     if not isinstance(policy, list | tuple):
         return False
-    return any(isinstance(entry, str | None) or (isinstance(entry, tuple) and entry in actions) for entry in policy)
+    kinds = (str, type(None)) if actions == range(len(actions)) else (str, type(None), Real)
+    return any(isinstance(entry, kinds) or (isinstance(entry, tuple) and entry in actions) for entry in policy)
 
 
-def _are_indices(entries: Any, actions: Sequence[Any]) -> bool:
-    return bool(np.isin(entries, np.arange(NO_ACTION, len(actions))).all())
-
-
-def _from_entries(name: str, entries: list[Any], states: Sequence[Any], actions: Sequence[Any]) -> NDArray[np.floating]:
-    """Each entry is a list of probabilities, or an action: by its label if all can be read so, else by its index."""
+def _from_entries(
+    name: str, entries: list[Any], states: Sequence[Any], actions: Sequence[Any], labels_first: bool
+) -> NDArray[np.floating]:
+    """Each entry is an action, or a list of probabilities. With `labels_first`, numbers are labels if any label is."""
     table = np.zeros((len(states), len(actions)))
     chosen = {}
     for state, entry in enumerate(entries):
-        if isinstance(entry, list):
+        if isinstance(entry, list) or (isinstance(entry, tuple) and labels.positions([entry], actions) == [None]):
             cells = [0 if cell is None else cell for cell in entry]
             table[state] = checks.reals(f"{name} in state {states[state]}", cells, (len(actions),))
         elif not labels.is_missing(entry) and (entry != NO_ACTION or entry in actions):
-            chosen[state] = entry
-    places = labels.positions(chosen.values(), actions)
-    indices = [int(entry) if entry in range(len(actions)) else None for entry in chosen.values()]
-    places = indices if indices.count(None) < places.count(None) else places
+            chosen[state] = entry.item() if hasattr(entry, "item") else entry
+    if labels_first and any(isinstance(label, Real) for label in actions):
+        places = labels.positions(chosen.values(), actions)
+    else:
+        places = labels.either_way(
+            name, list(chosen.values()), actions, "give labels in a dict, or indices in an array"
+        )
     for (state, entry), place in zip(chosen.items(), places, strict=True):
         if place is None:
             raise InputError(f"{name} takes {entry!r} in state {states[state]}, which is not among the actions")

@@ -52,12 +52,12 @@ class Space:
         require_table(*self.shape)
         self.states = checked_labels("states", states, self.n_states)
         self.actions = checked_labels("actions", actions, self.n_actions)
-        mask = self.aligned("mask", mask, False)
+        mask = labels.aligned("mask", mask, self.states, self.actions, False, building=True)
         self.admissible = np.ones(self.shape, bool) if mask is None else checks.flags("mask", mask, self.shape).copy()
         if self.finite and not self.admissible.any():
             raise InputError("no pair is admissible")
         self.minimize = bool(minimize)
-        coordinates = labels.aligned("coordinates", coordinates, self.states)
+        coordinates = labels.aligned("coordinates", coordinates, self.states, building=True)
         self.coordinates = None if coordinates is None else checks.reals("coordinates", coordinates).copy()
         if self.coordinates is not None and (self.coordinates.ndim != 2 or len(self.coordinates) != self.n_states):
             raise InputError(f"coordinates must have shape [{self.n_states}, D]; got {list(self.coordinates.shape)}")
@@ -101,9 +101,9 @@ class Space:
     def policy_table(self, policy: Any, name: str = "policy") -> NDArray[np.floating]:
         """[S,A] probabilities. A state with no action gets a row of zeros.
 
-        The policy has an action, or the probabilities of all actions, for each state. In a list or an array, whole
-        numbers are indices. A dict, Series or DataFrame is matched by label. The policy may be empty (-1, None, zeros,
-        or left out) in a state where nothing is paid any more.
+        The policy has an action, or the probabilities of all actions, for each state. An array or a tensor holds
+        indices, and a list holds labels or indices. A dict, Series or DataFrame is matched by label. The policy may be
+        empty (-1, None, zeros, or left out) in a state where nothing is paid any more.
         """
         table = policies.probabilities(name, policy, self.states, self.actions)
         active = self.admissible.any(1)

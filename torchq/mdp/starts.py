@@ -32,8 +32,7 @@ def _single_state(space: Space, start: Any) -> int | None:
     if np.ndim(start):
         return None
     start = start.item() if hasattr(start, "item") else start
-    is_index = not isinstance(start, str) and start in range(space.n_states)
-    state = None if is_index else labels.positions([start], space.states)[0]
+    state = labels.either_way("start", [start], space.states, "give the label as text")[0]
     if state is None:
         return checks.whole("start, if it is not a state's label,", start, 0, space.n_states - 1)
     return state

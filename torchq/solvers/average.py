@@ -24,15 +24,15 @@ def average_reward(model: Model) -> Proof:
     return policy_iteration(model, 1.0, _patient_policy(model, nearer, policy))
 
 
-def long_run_averages(chain: Model) -> Floats:
+def long_run_averages(chain: Model, floats_only: bool) -> Floats:
     """[S]: a chain's average reward from each state, which is that of the recurrent classes it can end up in."""
     label = graphs.closed_classes(chain.graph())[:-1]
     averages = np.zeros(chain.n_states + 1)
     for one in np.unique(label[label >= 0]):
-        averages[:-1][label == one] = chain_values(chain.restricted(label == one), 1.0).average
+        averages[:-1][label == one] = chain_values(chain.restricted(label == one), 1.0, floats_only).average
     if (transient := label < 0).any():
         on_arrival = chain.paying(chain.transitions() @ averages).restricted(transient)
-        averages[:-1][transient] = chain_values(on_arrival, 1.0).high
+        averages[:-1][transient] = chain_values(on_arrival, 1.0, floats_only).high
     return averages[:-1]
 
 

@@ -58,8 +58,9 @@ def policy_iteration(
         return _iterate(Elimination(model, gamma), policy, acceptable)
 
 
-def chain_values(chain: Model, gamma: float) -> Proof:
-    return policy_iteration(chain, gamma, np.zeros(chain.n_states, np.int64))
+def chain_values(chain: Model, gamma: float, floats_only: bool = False) -> Proof:
+    policy = np.zeros(chain.n_states, np.int64)
+    return _in_floats(chain, gamma, policy, None) if floats_only else policy_iteration(chain, gamma, policy)
 
 
 def require_finite(model: Model, values: Floats) -> None:
@@ -90,7 +91,7 @@ def _in_floats(model: Model, gamma: float, policy: Policy, acceptable: Check | N
 
 def _iterate(evaluator: Evaluator, policy: Policy, acceptable: Check | None) -> Proof:
     """Improves the policy in place, so that after a failure another arithmetic can go on from it."""
-    seen: set[bytes] = set()
+    seen: set[tuple[bytes, bool]] = set()
     switched = evaluator.model.n_actions > 1
     while evaluator.caution <= MAX_CAUTION:
         exact = evaluator.evaluate(policy, rough=switched and evaluator.gamma < 1 and len(seen) < MAX_ROUGH_ROUNDS)
@@ -128,5 +129,5 @@ def _proof(evaluator: Evaluator, policy: Policy) -> Proof:
     )
 
 
-def _fingerprint(policy: Policy, exact: bool) -> bytes:
-    return hashlib.sha1(policy.astype(np.uint32).data).digest() + bytes(exact)
+def _fingerprint(policy: Policy, exact: bool) -> tuple[bytes, bool]:
+    return hashlib.sha1(policy.astype(np.uint32).data).digest(), exact

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from torchq import checks
-from torchq.errors import NoSolutionError
 from torchq.mdp.model import MDP
+from torchq.solvers.average import average_reward
 from torchq.solvers.model import Model
 from torchq.solvers.optimum import optimum, require_model
 from torchq.solvers.total import chain_totals
@@ -28,7 +28,7 @@ class Solution:
 def solve(mdp: MDP, gamma: float) -> Solution:
     """Solves the Bellman equation to rounding error in every state, or raises: it never returns an unproved answer.
 
-    Ties go to the lowest action, except that at gamma = 1 a policy that ends is preferred.
+    Ties go to the lowest action, except at gamma = 1, where a policy that ends soon is preferred.
     """
     gamma = checks.discount(gamma)
     best = optimum(mdp, gamma)
@@ -47,20 +47,24 @@ def evaluate(mdp: MDP, policy: Any, gamma: float) -> torch.Tensor:
     """The values [S] of a policy, given in any form that `Space.policy_table` takes.
 
     The tensor has the attributes `residual` and `average`, as in `Solution`. At gamma = 1 in a model that can end,
-    the value is infinite in a state from which the policy can go on gaining, or losing, for ever.
+    the value is infinite in a state from which the policy can go on gaining, or losing, for ever. In one that
+    cannot, a relative value is infinite if it is past the range of float64.
     """
     gamma = checks.discount(gamma)
     followed = require_model(mdp).under(policy)
-    if gamma < 1 or not mdp.episodic:
-        try:
-            solution = solve(followed, gamma)
-            return _with_facts(solution.v, solution.residual, solution.average)
-        except NoSolutionError:
-            if gamma < 1 or not mdp.with_free_loops_ended().episodic:
-                raise
-    totals = np.zeros(mdp.n_states)
-    totals[mdp.active], residual = chain_totals(Model.of(followed))
-    return _with_facts(torch.from_numpy(mdp.sign * totals + 0.0), residual, None)
+    if gamma < 1:
+        solution = solve(followed, gamma)
+        return _with_facts(solution.v, solution.residual, None)
+    chain = Model.of(followed)
+    values = np.zeros(mdp.n_states)
+    if mdp.with_free_loops_ended().episodic:
+        values[mdp.active], residual = chain_totals(chain)
+        average = None if mdp.episodic or not np.isfinite(values).all() else 0.0
+    else:
+        proof = average_reward(chain)
+        values[mdp.active], residual = proof.high, proof.residual
+        average = mdp.sign * proof.average + 0.0
+    return _with_facts(torch.from_numpy(mdp.sign * values + 0.0), residual, average)
 
 
 def _with_facts(values: torch.Tensor, residual: float, average: float | None) -> torch.Tensor:

@@ -42,12 +42,12 @@ def total_reward(model: Model) -> tuple[Proof, Flags]:
     return proof._replace(policy=policy, tied=proof.tied[:, :-1]), may_rest
 
 
-def chain_totals(chain: Model) -> tuple[Floats, float]:
+def chain_totals(chain: Model, floats_only: bool = False) -> tuple[Floats, float]:
     """The totals, infinite where the chain can get caught in a class that gains or loses, and their residual."""
     offsets, _, landing, _ = chain.rows
     label = graphs.closed_classes(chain.graph())[:-1]
     signs = np.zeros(chain.n_states + 1)
-    for members, sign in _paying_classes(chain, label):
+    for members, sign in _paying_classes(chain, label, floats_only):
         if not sign:
             raise NoSolutionError(
                 f"at gamma = 1 the policy has no total from state {chain.name(members[0])}: "
@@ -65,7 +65,7 @@ def chain_totals(chain: Model) -> tuple[Floats, float]:
     passing = ~gains & ~loses & (label < 0)
     if not passing.any():
         return totals, 0.0
-    proof = chain_values(chain.restricted(passing), 1.0)
+    proof = chain_values(chain.restricted(passing), 1.0, floats_only)
     require_finite(chain.restricted(passing), proof.high)
     totals[passing] = proof.high
     return totals, proof.residual
@@ -85,7 +85,7 @@ def _ends(model: Model, policy: Policy) -> bool:
     return False
 
 
-def _paying_classes(chain: Model, label: Policy) -> Iterator[tuple[Policy, int]]:
+def _paying_classes(chain: Model, label: Policy, floats_only: bool = False) -> Iterator[tuple[Policy, int]]:
     """Recurrent states whose class has some reward, in groups that share the sign of their long-run average."""
     reward = chain.rows.reward
     recurrent = label >= 0
@@ -96,8 +96,8 @@ def _paying_classes(chain: Model, label: Policy) -> Iterator[tuple[Policy, int]]
             yield np.flatnonzero(members), sign
     for mixed in np.unique(label[gaining & losing]):
         cycle = dataclasses.replace(chain.restricted(label == mixed), episodic=False)
-        average = chain_values(cycle, 1.0).average
-        size = chain_values(cycle.paying(np.abs(cycle.rows.reward)), 1.0).average
+        average = chain_values(cycle, 1.0, floats_only).average
+        size = chain_values(cycle.paying(np.abs(cycle.rows.reward)), 1.0, floats_only).average
         yield np.flatnonzero(label == mixed), 0 if abs(average) <= CANCELLED * size else int(np.sign(average))
 
 

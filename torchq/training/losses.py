@@ -14,6 +14,8 @@ from torchq.solvers.optimum import optimum
 from torchq.solvers.total import chain_totals
 
 BUDGET = 2_000_000  # states, summed over the policies that are evaluated
+MAX_DECIMAL_STATES = 50  # past this, decimals would take too long for so many policies
+HORIZON = 2.0**40  # steps that count, of a policy that floats cannot evaluate at gamma = 1
 
 
 class Losses(NamedTuple):
@@ -47,4 +49,8 @@ def losses(mdp: MDP, gamma: float, policies: NDArray[np.int64]) -> Losses:
 def _values(chain: Model, gamma: float) -> NDArray[np.floating]:
     if gamma < 1:
         return chain_values(chain, gamma).high
-    return chain_totals(chain)[0] if chain.episodic else long_run_averages(chain)
+    floats_only = chain.n_states > MAX_DECIMAL_STATES
+    try:
+        return chain_totals(chain, floats_only)[0] if chain.episodic else long_run_averages(chain, floats_only)
+    except ConvergenceError:  # the policy takes practically for ever to end or to mix
+        return chain_values(chain, 1 - 1 / HORIZON, True).high / (1 if chain.episodic else HORIZON)

@@ -97,6 +97,8 @@ class Replaying(Source):
                 "or evaluate it on tq.fit(log, gamma).model"
             )
         state, action, next_state, reward, terminated, *_ = log.replayed
+        if agent.gamma == 1:  # as in a model, a free loop stands for the end
+            terminated = terminated | log.in_free_loop[state]
         action = action if agent.space.n_actions > 1 else 0 * action
         columns = (
             state,
