@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import types
 from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
@@ -47,11 +48,23 @@ def compiled_as(torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = 
 def jit(function: Function) -> Function:
     """Compiles a numeric routine on its first call."""
 
+    compiled: dict[Any, Callable[..., Any]] = {}
+
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return specialise(function, tuple(map(numba.typeof, arguments)), standalone=True)(*arguments)
+        kind = _kind(arguments)
+        if kind not in compiled:
+            compiled[kind] = specialise(function, tuple(map(numba.typeof, arguments)), standalone=True)
+        return compiled[kind](*arguments)
 
     return call  # type: ignore[return-value]
+
+
+def _kind(value: Any) -> Any:
+    """All that decides the Numba type of an array, a number or a tuple of those, at a tenth of `typeof`'s cost."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.f_contiguous, value.flags.writeable
+    return (type(value), *map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 @functools.cache

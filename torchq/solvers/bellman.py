@@ -112,9 +112,8 @@ def improve(
                 slack += terms.rounding * abs(rows.reward[index(pair)])
                 advantages[index(state), index(action)] = gain
                 slacks[index(state), index(action)] = slack
-                if gain - slack > surest:
-                    best = action
-                    surest = gain - slack
+                best += (action - best) * (gain - slack > surest)  # with no branch, which would often be mispredicted
+                surest = max(surest, gain - slack)
         # Under its own values the current action's advantage is 0. Its slack must not hide a gain on a finer scale.
         gain = advantages[index(state), index(current)]
         slack = slacks[index(state), index(current)]
