@@ -239,6 +239,11 @@ def test_every_study_writes_its_figure_and_numbers(study, tmp_path):
     ] == b"%PDF"
 
 
+def test_zap_solves_its_blocks_on_several_threads(tmp_path):
+    done = spawn(tmp_path, "algo=relzap mdp=gridworld runs=8 steps=1e5 threads=2 wandb.mode=disabled")
+    assert "optimal in 100.0%" in done.stdout, done.stderr
+
+
 def test_a_race_with_no_least_error_shows_the_errors(tmp_path):
     rows = run(tmp_path, "experiment=compare experiment.algos=[q,relq] mdp=gridworld runs=2 steps=1000")["results"]
     assert [row["measure"] for row in rows] == ["mse", "mse", "span", "span"]

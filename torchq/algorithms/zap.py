@@ -22,6 +22,7 @@ DEFAULT_GAIN = 1.2  # forgets the first, wrong greedy actions, for 3% more varia
 PRIOR = 1e-3  # in samples per pair, times 1 - gamma + delta
 MAX_BLOCKED = 16_384  # weights
 AUTO_BLOCK = 64  # weights, above which blocks are the default
+MAX_BATCHED = 128  # weights; from about 150, torch's batched LU fails on the CPU once set_num_threads was called
 GROWTH = 20  # a block is at least 1/20 of the steps so far, so the number of solves grows like their logarithm
 
 
@@ -137,7 +138,7 @@ class ZapQ(Agent):
                 (matrix.clone(), errors) if whitener is None else (whitener.T @ matrix @ whitener, errors @ whitener)
             )
             matrix.diagonal(dim1=1, dim2=2).add_(self._prior() / self._weight(start, end))
-            change = torch.linalg.solve(matrix, errors)
+            change = _solved(matrix, errors)
             rule.shift(
                 Moment(lanes, end, None), 1.0 + 0 * change[:, 0], change if whitener is None else change @ whitener.T
             )
@@ -159,6 +160,12 @@ class ZapQ(Agent):
         while end <= steps:
             start, end = end, end + max(self.block, self.steps_per_sweep, end // GROWTH)
         return start, end
+
+
+def _solved(matrices: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+    if matrices.is_cpu and matrices.shape[-1] > MAX_BATCHED:
+        return torch.stack([torch.linalg.solve(*system) for system in zip(matrices, vectors, strict=True)])
+    return torch.linalg.solve(matrices, vectors)
 
 
 class RelativeZapQ(ZapQ):
