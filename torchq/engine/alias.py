@@ -73,7 +73,7 @@ def alias_tables(
         (4 * stride + 20) * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes"
     )
     threshold, chosen = np.zeros(first[-1], np.uint32), np.zeros(2 * first[-1], np.int32)
-    _fill(offsets.astype(np.int64), first, probability, threshold, chosen)
+    _fill(offsets.astype(np.int64), first, int(counts.max()), probability, threshold, chosen)
     codes = np.empty((first[-1], stride), np.int32)
     codes[:, 0], codes[:, -2:] = threshold.view(np.int32), chosen.reshape(-1, 2)
     for k, field in enumerate(fields):
@@ -89,8 +89,7 @@ def alias_tables(
 
 
 @jit
-def _fill(offsets: Any, first: Any, probability: Any, threshold: Any, chosen: Any) -> None:
-    widest = np.diff(first).max()
+def _fill(offsets: Any, first: Any, widest: int, probability: Any, threshold: Any, chosen: Any) -> None:
     mass, light, heavy = np.empty(widest), np.empty(widest, np.int64), np.empty(widest, np.int64)
     for group in range(len(first) - 1):
         start, count, base, slots = (

@@ -38,23 +38,31 @@ def count_classes(chain: scipy.sparse.csr_array) -> int:
 @register_jitable
 def search_backwards(first: Any, last: Any, landing: Any, targets: Any) -> Any:
     """`reaching`, for compiled callers."""
-    found = targets.copy()
-    newest = np.full(len(targets), -1)  # a linked list of the outcomes that land in each state
-    older = np.empty(len(landing), np.int32)
-    source = np.empty(len(landing), np.int32)
+    found = np.empty(len(targets), np.bool_)
+    newest = np.empty(len(targets), np.int64)  # heads a linked list of the outcomes that land in each state
+    waiting = np.empty(len(targets), np.int64)
+    count = 0
+    for state in range(len(targets)):
+        found[state] = targets[state]
+        newest[state] = -1
+        waiting[count] = state
+        count += targets[state]
+    older = np.empty(len(landing), np.int64)
+    source = np.empty(len(landing), np.int64)
     for state in range(len(first)):
         if not found[state]:
             for outcome in range(first[state], last[state]):
                 source[outcome] = state
                 older[outcome] = newest[landing[outcome]]
                 newest[landing[outcome]] = outcome
-    waiting = list(np.flatnonzero(found & (newest >= 0)))
-    while waiting:
-        outcome = newest[waiting.pop()]
+    while count:
+        count -= 1
+        outcome = newest[waiting[count]]
         while outcome >= 0:
             if not found[source[outcome]]:
                 found[source[outcome]] = True
-                waiting.append(source[outcome])
+                waiting[count] = source[outcome]
+                count += 1
             outcome = older[outcome]
     return found
 

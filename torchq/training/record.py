@@ -195,4 +195,6 @@ def _measure(
                     low, high = error if error < low else low, error if error > high else high
                     squares, q_error, visited = squares + error * error, q_miss if q_miss > q_error else q_error, True
             optimal &= (top_good == top) | (not visited)
-        results[run] = max(high, -low), high - low, squares, q_error, 1.0 * optimal
+        # One at a time: assigning a whole row takes seconds to compile.
+        for column, value in enumerate((max(high, -low), high - low, squares, q_error, 1.0 * optimal)):
+            results[run, column] = value
