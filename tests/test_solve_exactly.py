@@ -12,6 +12,7 @@ import pytest
 
 import torchq as tq
 from torchq.errors import NoSolutionError
+from torchq.solvers import corrections
 
 from support.hard_models import FAMILIES, GAMMAS, as_mdp
 from support.oracle import Oracle
@@ -72,6 +73,15 @@ def test_solve(family, gamma, seed):
     assert gamma < 1 or has_an_answer(mdp, oracle, policy, values)
     assert_values(mdp, gamma, oracle, policy, values, solution.v, solution.average)
     assert_near(oracle.values(solution.policy.tolist()), values, oracle.sizes(policy), "the policy's value")
+
+
+@pytest.mark.parametrize("fills_little", [True, False], ids=["sparse LU", "Krylov"])
+@every_model
+def test_solve_by_the_methods_for_large_models(family, gamma, seed, fills_little, monkeypatch):
+    monkeypatch.setattr(corrections, "MAX_DENSE", 0)
+    monkeypatch.setattr(corrections, "MAX_BAND", -1)
+    monkeypatch.setattr(corrections, "fills_little", lambda chain: fills_little)
+    test_solve(family, gamma, seed)
 
 
 @every_model
