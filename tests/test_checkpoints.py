@@ -113,6 +113,8 @@ def edited(path, change):
         (lambda path: edited(path, lambda metadata, _: metadata.update(version="99")), "version 99"),
         (lambda path: edited(path, lambda _, tensors: tensors.pop("state.gain_visits")), "damaged"),
         (lambda path: edited(path, lambda _, tensors: tensors["state.gain_visits"].fill_(-1)), "gain_visits"),
+        (lambda path: edited(path, lambda _, tensors: tensors["state.gain_visits"][0, 0].fill_(2**47)), "gain_visits"),
+        (lambda path: edited(path, lambda _, tensors: tensors["state.steps_taken"].fill_(2**47)), "steps_taken"),
         (
             lambda path: edited(
                 path,

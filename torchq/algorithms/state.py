@@ -123,9 +123,10 @@ class State(torch.nn.Module):
 
     def check_state(self, state: dict[str, torch.Tensor]) -> None:
         """Refuses a state to be loaded that does not fit this agent, or that compiled loops could not index with."""
-        for name in "steps_taken", "gain_visits", "replay":
+        for name, limit in ("steps_taken", 2**47), ("gain_visits", 2**47), ("replay", 2**63):
             if name in state and state[name].numel():
-                checks.whole(name, state[name].min(), 0, 2**62)
+                checks.whole(name, state[name].min(), 0, limit - 1)
+                checks.whole(name, state[name].max(), 0, limit - 1)
         if bool(state["minimizes"]) != self.space.minimize:
             raise InputError("one of the agent and the state is for costs, and the other for rewards")
         weights = state.get("values_weights")
