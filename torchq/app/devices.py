@@ -31,12 +31,13 @@ def chosen(options: Options, agent: Agent, source: Problem, steps: int) -> torch
         return torch.device(options["device"])
     threads = agent.runs * (agent.space.n_pairs if options["sampling"] == "sync" else 1)
     wide = agent.parts().pairs_are_independent() and threads >= GPU_THREADS_PER_CORE * torch.get_num_threads()
-    if isinstance(source, MDP) and wide and threads * steps >= GPU_WORK and has_cuda_compiler():
-        if torch.cuda.is_available() and (failure := _trial_failure(options, agent, source)) is None:
-            return torch.device("cuda")
-        if torch.cuda.is_available():
-            print(f"warning: the GPU is not used, since {failure}; this job runs on the CPU", file=sys.stderr)
-    return torch.device("cpu")
+    worthwhile = wide and threads * steps >= GPU_WORK
+    if not (isinstance(source, MDP) and worthwhile and has_cuda_compiler() and torch.cuda.is_available()):
+        return torch.device("cpu")
+    if failure := _trial_failure(options, agent, source):
+        print(f"warning: the GPU is not used, since {failure}; this job runs on the CPU", file=sys.stderr)
+        return torch.device("cpu")
+    return torch.device("cuda")
 
 
 def _trial_failure(options: Options, agent: Agent, mdp: MDP) -> str | None:

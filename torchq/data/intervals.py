@@ -55,7 +55,7 @@ def standard_errors(mdp: MDP, gamma: float, policy: NDArray[np.int64], variance:
 
 def long_run_average(mdp: MDP, policy: NDArray[np.int64]) -> Optimum | None:
     """The policy's average reward (the level) and relative values, if it has a single average."""
-    if mdp.episodic or graphs.count_classes(_chain(mdp, policy)[mdp.active][:, mdp.active]) > 1:
+    if mdp.episodic or graphs.count_classes(graphs.closed_classes(_chain(mdp, policy))[mdp.active]) > 1:
         return None
     return optimum(mdp.under(policy), 1.0)
 

@@ -5,6 +5,7 @@ import inspect
 import linecache
 import re
 from collections.abc import Iterator
+from types import FunctionType
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
@@ -27,7 +28,7 @@ def explained(users_parts: list[type]) -> Iterator[None]:
         raise InputError(_use_of_super(users_parts) or _first_fault(users_parts, str(error))) from error
 
 
-def _methods(parts: list[type]) -> list[tuple[type, str, object]]:
+def _methods(parts: list[type]) -> list[tuple[type, str, FunctionType]]:
     return [
         (kind, name, method)
         for part in parts
@@ -39,7 +40,7 @@ def _methods(parts: list[type]) -> list[tuple[type, str, object]]:
 
 def _use_of_super(parts: list[type]) -> str | None:
     for kind, name, method in _methods(parts):
-        if inspect.isfunction(method) and "super" in method.__code__.co_names:
+        if "super" in method.__code__.co_names:
             return (
                 f"{kind.__name__}.{name} calls super(), which cannot be compiled; write "
                 f"`inherited_{name} = {kind.__mro__[1].__name__}.{name}` in the class, "
@@ -49,7 +50,7 @@ def _use_of_super(parts: list[type]) -> str | None:
 
 
 def _first_fault(parts: list[type], report: str) -> str:
-    files = {method.__code__.co_filename for _, _, method in _methods(parts) if inspect.isfunction(method)}
+    files = {method.__code__.co_filename for _, _, method in _methods(parts)}
     place = ""
     for shown, line in PLACE.findall(report):  # Numba shows paths from the working folder
         file = next((file for file in files if file.endswith(shown.lstrip("./"))), None)

@@ -30,8 +30,8 @@ def closed_classes(chain: scipy.sparse.csr_array) -> NDArray[np.int64]:
     return np.where(leaks[label], -1, label)
 
 
-def count_classes(chain: scipy.sparse.csr_array) -> int:
-    label = closed_classes(chain)
+def count_classes(label: NDArray[np.int64]) -> int:
+    """From the labels that `closed_classes` gives."""
     return len(np.unique(label[label >= 0]))
 
 

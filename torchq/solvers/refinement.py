@@ -48,7 +48,7 @@ class Refinement(Evaluator):
             label = graphs.closed_classes(chain.graph())[:-1]
             self.anchor = chain.numbers[label.argmax()]
             self._solve(chain, self.values, 1.0)
-            single_class = len(np.unique(label[label >= 0])) == 1
+            single_class = graphs.count_classes(label) == 1
             self._centre(chain, single_class)
             # That mean was rounded on the scale of the anchor, which may lie far from where the chain spends its time.
             self.anchor = chain.numbers[np.where(label >= 0, np.abs(self.values[:-2, HIGH]), np.inf).argmin()]

@@ -59,7 +59,7 @@ def check(limit: Limit) -> Findings:
             "The error is not Gaussian there, so no covariance or rate applies."
         )
 
-    if (classes := graphs.count_classes(setting.target_chain)) > 1:
+    if (classes := graphs.count_classes(graphs.closed_classes(setting.target_chain))) > 1:
         notes.append(
             f"(Q3) fails: the policy being learned has {classes} recurrent classes, so rho* = 1, "
             "and a relative rule's variance is not bounded as gamma nears 1."
