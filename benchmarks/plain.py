@@ -36,7 +36,7 @@ def arrays(mdp: MDP) -> Model:
             mdp.mean_reward.reshape(mdp.shape),
         )
 
-    return mdp.remembered("plain", None, build)
+    return mdp.cached("plain", None, build)
 
 
 @numba.njit(inline="always")

@@ -160,7 +160,7 @@ class Agent(Readout):
 
     def exact(self, mdp: MDP) -> Exact:
         best = optimum(mdp, self.gamma)
-        return mdp.remembered("exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.level))
+        return mdp.cached("exact", self.gamma, lambda: Exact(mdp.policy_table(best.policy), best.q, best.level))
 
     # Learning and acting, one batched torch step at a time.
 

@@ -64,7 +64,7 @@ class ExpectedSarsa(Agent):
 
     def exact(self, mdp: MDP) -> Exact:
         """The policy that explores as its own values say, by damped policy iteration."""
-        return mdp.remembered("on-policy", (self.gamma, self.exploration), lambda: self._fixed_point(mdp))
+        return mdp.cached("on-policy", (self.gamma, self.exploration), lambda: self._fixed_point(mdp))
 
     def _fixed_point(self, mdp: MDP) -> Exact:
         policy, transitions, damping, last_change = (

@@ -59,7 +59,7 @@ class TD(Agent):
 
     def _followed(self, mdp: MDP) -> MDP:
         policy = np.asarray(self.evaluated) if len(self.evaluated) else Uniform().fixed_policy(mdp)
-        return mdp.remembered("followed", policy.tobytes(), lambda: mdp.under(policy))
+        return mdp.cached("followed", policy.tobytes(), lambda: mdp.under(policy))
 
     def view(self, space: Space) -> Space:
         single: Any = {"n_actions": 1, "actions": [POLICY], "mask": space.admissible.any(1, keepdims=True)}

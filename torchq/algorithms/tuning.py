@@ -13,7 +13,7 @@ from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
 from torchq.solvers.iteration import chain_values
 from torchq.solvers.model import Model
-from torchq.solvers.optimum import optimum, row_max
+from torchq.solvers.optimum import optimum
 
 if TYPE_CHECKING:
     from torchq.algorithms.agent import Agent
@@ -96,7 +96,7 @@ def _against_excess(mdp: MDP, gamma: float, gain: float) -> tuple[float, float]:
     allowed = max(gain, min(MAX_RAISED_GAIN, VISITS_TO_DECIDE * least_gap**2 / max(4.5 * variance, 1e-200)))
     excess, wanted = np.full(mdp.n_states, values.scale), 0
     while excess.max() > 0.1 * values.scale and wanted <= 3 * min(allowed, MAX_RAISED_GAIN):
-        excess, wanted = row_max((gamma * (moves @ excess)).reshape(mdp.shape) - gaps).clip(0), wanted + 2
+        excess, wanted = ((gamma * (moves @ excess)).reshape(mdp.shape) - gaps).max(1).clip(0), wanted + 2
     return float(np.clip(wanted, gain, allowed)), CAUTION if wanted > 3 * allowed else 1.0
 
 

@@ -115,4 +115,4 @@ def _fingerprint(source: build.Problem) -> str | None:
             )  # the last bits may differ between machines
         return total.hexdigest()
 
-    return source.remembered("fingerprint", None, lambda: digest(source)) if isinstance(source, MDP) else None
+    return source.cached("fingerprint", None, lambda: digest(source)) if isinstance(source, MDP) else None

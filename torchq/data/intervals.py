@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from torchq import memory
 from torchq.errors import TooLargeError
-from torchq.mdp import graphs
+from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
 from torchq.solvers.optimum import Optimum, optimum
 
@@ -65,7 +65,7 @@ def average_error(mdp: MDP, policy: NDArray[np.int64], variance: Floats) -> floa
     chain = _chain(mdp, policy)
     kept = np.flatnonzero((graphs.closed_classes(chain) >= 0) & mdp.active)
     _require_small(len(kept))
-    law = np.linalg.solve(np.eye(len(kept)) - chain[kept][:, kept].toarray().T + 1, np.ones(len(kept)))
+    law = chains.stationary_law(chain[kept][:, kept].toarray())
     return float(np.sqrt(law**2 @ variance[kept * mdp.n_actions + policy[kept]]))
 
 

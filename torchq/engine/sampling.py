@@ -14,7 +14,7 @@ SAMPLINGS = "trajectory", "sync"
 
 def starts(mdp: MDP) -> Alias:
     states = np.flatnonzero(mdp.initial)
-    return mdp.remembered(
+    return mdp.cached(
         "starts",
         None,
         lambda: alias_tables(np.array([0, len(states)]), mdp.initial[states], [states], np.zeros(1), True),
@@ -24,17 +24,17 @@ def starts(mdp: MDP) -> Alias:
 def walk(mdp: MDP, policy: NDArray[np.floating] | None, position: torch.Tensor) -> FixedWalk:
     """A trajectory under the fixed [S,A] policy, or under the rule's own choices if that is None."""
     episodes = Episodic(starts(mdp), mdp.n_states) if mdp.episodic else Continuing()
-    restart = chains.tour(mdp, mdp.admissible * 1.0 if policy is None else policy).restart
+    restart = chains.reachability(mdp, mdp.admissible * 1.0 if policy is None else policy).restart
     if restart[:-1].any():
         episodes = Restarting(starts(mdp), mdp.n_states, torch.from_numpy((restart * (2**32 - 1)).astype(np.int64)))
-    tables = mdp.remembered(
+    tables = mdp.cached(
         "outcomes", b"chosen" if policy is None else policy.tobytes(), lambda: _walk_tables(mdp, policy)
     )
     return (ChosenWalk if policy is None else FixedWalk)(tables, position, episodes)
 
 
 def sweep(mdp: MDP) -> Sweep:
-    return mdp.remembered("outcomes", b"sweep", lambda: _sweep(mdp))
+    return mdp.cached("outcomes", b"sweep", lambda: _sweep(mdp))
 
 
 def _walk_tables(mdp: MDP, policy: NDArray[np.floating] | None) -> Alias:

@@ -13,6 +13,8 @@ from torchq.mdp.graphs import closed_classes, reachable
 from torchq.mdp.model import MDP
 
 MAX_DENSE_STATES = 1500
+REDUCTION_BLOCK = 96  # states
+TINY = 1e-300  # in place of a divisor of 0
 VISITS_WHILE_CAUGHT = 4  # per state of a closed class, on average, before a restart
 
 
@@ -30,66 +32,87 @@ def state_chain(mdp: MDP, policy: NDArray[np.floating]) -> scipy.sparse.csr_arra
     return scipy.sparse.vstack([selection(policy) @ mdp.transitions(), end], "csr")
 
 
-class Tour(NamedTuple):
+class Reachability(NamedTuple):
     """Where a trajectory goes. Both arrays cover the states and the end state."""
 
     visited: NDArray[np.bool_]
     restart: NDArray[np.floating]  # the probability of going back to the start on landing in a state
 
 
-def tour(mdp: MDP, policy: NDArray[np.floating]) -> Tour:
+def reachability(mdp: MDP, policy: NDArray[np.floating]) -> Reachability:
     """A trajectory restarts when it ends. If it can get caught in a closed class, such as an absorbing
     state, it also restarts from there now and then, so that it keeps visiting every state it can reach."""
 
-    def find() -> Tour:
+    def find() -> Reachability:
         chain = state_chain(mdp, policy)
         visited = reachable(chain, np.append(mdp.initial > 0, False))
         label = np.where(visited, closed_classes(chain), -1)
         size = np.bincount(label + 1)[label + 1]
         restart = np.where((label >= 0) & (size < visited.sum()), 1 / (VISITS_WHILE_CAUGHT * size), 0.0)
         restart[-1] = 1
-        return Tour(visited, restart)
+        return Reachability(visited, restart)
 
-    return mdp.remembered("tour", np.packbits(policy > 0).tobytes(), find)
+    return mdp.cached("reachability", np.packbits(policy > 0).tobytes(), find)
 
 
 def exploring_chain(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
     """The dense chain of a trajectory's positions, restarts included, over the states it visits."""
-    visited, restart = tour(mdp, policy)
+    visited, restart = reachability(mdp, policy)
     kept = np.flatnonzero(visited[:-1])
     moves = state_chain(mdp, policy)[kept]
     return moves[:, kept].toarray() * (1 - restart[kept]) + np.outer(moves @ restart, mdp.initial[kept])
 
 
 def stationary_law(chain: NDArray[np.floating]) -> NDArray[np.floating]:
-    """The law of an irreducible chain by state reduction (Grassmann, Taksar and Heyman), which keeps tiny
-    entries exact.
+    """The stationary law of a dense, irreducible chain.
+
+    State reduction (Grassmann, Taksar and Heyman) subtracts nothing, so tiny entries stay exact. A large chain loses
+    its states a block at a time, which puts the work in matrix products.
     """
-    law = _state_reduction(np.array(chain, order="C"))
+    work = np.array(chain, order="C")
+    remaining = len(work)
+    while remaining:
+        first = remaining - REDUCTION_BLOCK if remaining > MAX_DENSE_STATES else 0
+        _eliminate_states(work, first, remaining)
+        work[:first, :first] += work[:first, first:remaining] @ work[first:remaining, :first]
+        remaining = first
+    law = _unnormalised_law(work)
     return law / law.sum()
 
 
 @jit
-def _state_reduction(work: Any) -> Any:
-    for last in range(len(work) - 1, 0, -1):
-        leaving = max(work[last, :last].sum(), 1e-300)
-        for row in range(last):
-            work[row, last] /= leaving
-            share = work[row, last]
+def _eliminate_states(work: NDArray[np.floating], first: int, remaining: int) -> None:
+    """Removes the states from `first` on. It leaves the moves among the earlier ones for the caller to update."""
+    for state in range(remaining - 1, max(first - 1, 0), -1):
+        leaving = 0.0
+        for column in range(state):  # plain loops compile several times faster than slices
+            leaving += work[state, column]
+        leaving = max(leaving, TINY)
+        for row in range(state):
+            work[row, state] /= leaving
+            share = work[row, state]
             if share > 0:
-                for column in range(last):
-                    work[row, column] += share * work[last, column]
+                for column in range(np.uint64(first if row < first else 0), np.uint64(state)):
+                    work[row, column] += share * work[state, column]
+
+
+@jit
+def _unnormalised_law(work: NDArray[np.floating]) -> NDArray[np.floating]:
     law = np.ones(len(work))
     for state in range(1, len(work)):
-        law[state] = (law[:state] * work[:state, state]).sum()
-        law[: state + 1] /= max(law[state], 1.0)
+        inflow = 0.0
+        for source in range(state):
+            inflow += law[source] * work[source, state]
+        law[state] = inflow
+        for source in range(state + 1):  # so that no entry overflows
+            law[source] /= max(inflow, 1.0)
     return law
 
 
 def visit_rates(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
     """Long-run visits per step to each pair and, last, to the end state."""
     law = np.zeros(mdp.n_states)
-    law[tour(mdp, policy).visited[:-1]] = stationary_law(exploring_chain(mdp, policy))
+    law[reachability(mdp, policy).visited[:-1]] = stationary_law(exploring_chain(mdp, policy))
     rates = (law[:, None] * policy).ravel()
     return np.append(rates, rates @ mdp.outcomes.mean(mdp.outcomes.landing == mdp.n_states))
 

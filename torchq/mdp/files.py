@@ -128,7 +128,7 @@ def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
     columns: dict[str, Any] = dict(
         zip(OUTCOME_ARRAYS, (state, action, outcomes.next_state, outcomes.probability), strict=True)
     )
-    columns |= {paid: mdp.sign * outcomes.reward + 0.0, "terminated": outcomes.landing == mdp.n_states}
+    columns |= {paid: mdp.signed(outcomes.reward), "terminated": outcomes.landing == mdp.n_states}
     if suffix == ".npz":
         labels = {
             name: mdp.description()[name] or count

@@ -170,7 +170,7 @@ class MDP(Space):
 
         So does any set of states that pays nothing and is never left. With none of those, it is this model.
         """
-        return self.remembered("ended", None, self._free_loops_ended) or self
+        return self.cached("ended", None, self._free_loops_ended) or self
 
     def transitions(self, pairs: NDArray[np.int64] | None = None) -> scipy.sparse.csr_array:
         """A new sparse matrix from pairs (all, by default) to landings; its last column is the end state."""
@@ -204,7 +204,7 @@ class MDP(Space):
             coordinates=self.coordinates,
         )
 
-    def remembered(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
+    def cached(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
         """Keeps the latest result of each name, such as the exact solution for the last gamma."""
         if name not in self._memo or self._memo[name][0] != key:
             self._memo.pop(name, None)

@@ -27,6 +27,10 @@ class Outcomes(NamedTuple):
         means[listed] = np.add.reduceat(self.probability * values, self.offsets[:-1][listed])
         return means
 
+    def targets(self, values: NDArray[np.floating], gamma: float) -> NDArray[np.floating]:
+        """Each outcome's r + gamma * V(landing). `values` covers the states and, last, the end state."""
+        return self.reward + gamma * values[self.landing]
+
     def mean_rewards(self) -> NDArray[np.floating]:
         """By pair. It is exact where all outcomes pay the same, and 0 where they cancel to within rounding."""
         return _mean_rewards(self.offsets, self.probability, self.reward)

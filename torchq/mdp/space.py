@@ -1,7 +1,7 @@
 """The states and actions of a problem, without its dynamics."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
+from torchq.hints import Floats
 from torchq.mdp import labels, policies
 
+Values = TypeVar("Values", float, Floats, torch.Tensor)
 MAX_PAIRS = 2**31 - 2**20  # compiled loops index with 32 bits
 
 
@@ -79,6 +81,10 @@ class Space:
     def sign(self) -> float:
         """Inside torchq everything is maximised. Multiplying by this converts to and from the user's numbers."""
         return -1.0 if self.minimize else 1.0
+
+    def signed(self, maximised: Values) -> Values:
+        """Values that are maximised, in the user's sign. Adding 0 turns the -0.0 of a zero cost into 0.0."""
+        return self.sign * maximised + 0.0
 
     def pair_name(self, pair: int) -> str:
         """Names the pair with the flat index `state * n_actions + action`."""

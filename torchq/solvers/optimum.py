@@ -58,21 +58,13 @@ class Optimum:
 
 def optimum(mdp: MDP, gamma: float) -> Optimum:
     """The model keeps the last one."""
-    return require_model(mdp).remembered("optimum", gamma, lambda: _optimum(mdp, gamma))
+    return require_model(mdp).cached("optimum", gamma, lambda: _optimum(mdp, gamma))
 
 
 def require_model(mdp: Any) -> MDP:
     if not isinstance(mdp, MDP):
         raise InputError(f"an exact solution needs an MDP; got {type(mdp).__name__}")
     return mdp
-
-
-def row_max(table: Any) -> Any:
-    """`table.max(-1)`, several times faster than NumPy's for short rows."""
-    top = table[..., 0].copy()
-    for column in range(1, table.shape[-1]):
-        np.maximum(top, table[..., column], out=top)
-    return top
 
 
 def _optimum(mdp: MDP, gamma: float) -> Optimum:

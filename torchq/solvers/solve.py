@@ -35,11 +35,11 @@ def solve(mdp: MDP, gamma: float) -> Solution:
     averaged = gamma == 1 and not mdp.episodic
     q = best.action_values(best.v, best.level if averaged else 0.0)
     return Solution(
-        q=torch.from_numpy(mdp.sign * q + 0.0),
-        v=torch.from_numpy(mdp.sign * best.v + 0.0),
+        q=torch.from_numpy(mdp.signed(q)),
+        v=torch.from_numpy(mdp.signed(best.v)),
         policy=torch.from_numpy(np.where(mdp.active, best.policy, -1)),
         residual=best.residual,
-        average=mdp.sign * best.level + 0.0 if averaged else None,
+        average=mdp.signed(best.level) if averaged else None,
     )
 
 
@@ -63,8 +63,8 @@ def evaluate(mdp: MDP, policy: Any, gamma: float) -> torch.Tensor:
     else:
         proof = average_reward(chain)
         values[mdp.active], residual = proof.high, proof.residual
-        average = mdp.sign * proof.average + 0.0
-    return _with_facts(torch.from_numpy(mdp.sign * values + 0.0), residual, average)
+        average = mdp.signed(proof.average)
+    return _with_facts(torch.from_numpy(mdp.signed(values)), residual, average)
 
 
 def _with_facts(values: torch.Tensor, residual: float, average: float | None) -> torch.Tensor:

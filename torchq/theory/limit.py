@@ -36,7 +36,7 @@ class Setting:
         """[cells]: those that are updated without end."""
         if self.sampling == "sync":
             return np.append(self.mdp.admissible, self.mdp.episodic)
-        visited = chains.tour(self.mdp, self.exploring).visited
+        visited = chains.reachability(self.mdp, self.exploring).visited
         return np.append(visited[:-1, None] & (self.exploring > 0), visited[-1])
 
     @cached_property
@@ -44,7 +44,7 @@ class Setting:
         """[cells]: visits per step in the long run."""
         if self.sampling == "sync":
             return self.learned * 1.0
-        if (states := int(chains.tour(self.mdp, self.exploring).visited.sum())) > MAX_WEIGHTS:
+        if (states := int(chains.reachability(self.mdp, self.exploring).visited.sum())) > MAX_WEIGHTS:
             raise TooLargeError(
                 f"the stationary law is found for at most {MAX_WEIGHTS:,} states; this model has {states:,}"
             )
@@ -119,7 +119,7 @@ class Setting:
         psi, agent = self.features, self.agent
         weighted = psi * self.rates[:, None]
         if agent.lam:  # the model has one action, so its cells are its states
-            continuing = self.moves * (1 - chains.tour(self.mdp, self.exploring).restart)
+            continuing = self.moves * (1 - chains.reachability(self.mdp, self.exploring).restart)
             weighted = np.linalg.solve(np.eye(len(psi)) - agent.gamma * agent.lam * continuing.toarray().T, weighted)
         slopes = bootstrap * agent.gamma * (self.moves @ (self.choices @ psi)) - psi - agent.delta * self.mu @ psi
         return weighted.T @ slopes, weighted.T @ np.append(self.mdp.mean_reward, 0.0)

@@ -54,7 +54,7 @@ def noise(limit: Limit) -> Noise:
         return Noise(one_step, one_step)
 
     # Poisson's equation gives the noise still to come after landing in each state.
-    visited, restart = chains.tour(mdp, setting.exploring)
+    visited, restart = chains.reachability(mdp, setting.exploring)
     means, states = np.column_stack([psi * mean_td[:, None], outcomes.mean(push)]), np.flatnonzero(visited[:-1])
     explore, law = chains.selection(setting.exploring), rates.reshape(mdp.shape).sum(1)[states]
     future = np.zeros((mdp.n_states + 1, means.shape[1]))
