@@ -5,29 +5,36 @@ import math
 import numbers
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from torchq.errors import InputError
+from torchq.hints import Flags, Floats, Numbers
 
 SUM_TOLERANCE = 1.5e-4  # admits thirds typed as 0.3333, and refuses a row that lost 0.001
+SUM_ROUNDING = 1e-14  # probabilities whose sum is this near 1 are not renormalised, so a round trip changes no bit
+MAX_WHOLE = 2**47  # far past any count of steps, and exact as a float
+MAX_SEED = 2**63 - 1  # the largest int64
+MAX_INDICES = 2**31 - 2  # compiled loops index with 32 bits
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number in [low, high], or in (low, high] with `above`."""
     plain = _unboxed(value)
-    real = isinstance(plain, numbers.Real) and not isinstance(plain, bool) and math.isfinite(plain)
-    if real and low <= plain <= high and not (above and plain == low):
+    if _is_finite(plain) and low <= plain <= high and not (above and plain == low):
         return float(plain)
-    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
-        high < math.inf
-    )
-    raise InputError(f"{name} must be a finite number{', ' * bool(bounds)}{' and '.join(bounds)}; got {value!r}")
+    bounds = []
+    if low > -math.inf:
+        bounds.append(f"above {low:g}" if above else f"at least {low:g}")
+    if high < math.inf:
+        bounds.append(f"at most {high:g}")
+    limits = f", {' and '.join(bounds)}" if bounds else ""
+    raise InputError(f"{name} must be a finite number{limits}; got {value!r}")
 
 
-def whole(name: str, value: Any, low: int = 1, high: int = 2**47) -> int:
+def whole(name: str, value: object, low: int = 1, high: int = MAX_WHOLE) -> int:
     """A whole number in [low, high]. Floats such as 1e6 count."""
     plain = _unboxed(value)
     if isinstance(plain, int | float) and not isinstance(plain, bool) and low <= plain <= high and plain == int(plain):
@@ -36,15 +43,18 @@ def whole(name: str, value: Any, low: int = 1, high: int = 2**47) -> int:
     raise InputError(f"{name} must be a whole number, at least {low}{limit}; got {value!r}")
 
 
-def discount(value: Any) -> float:
+def discount(value: object) -> float:
+    """A discount factor gamma, from 0 to 1."""
     return number("gamma", value, 0, 1)
 
 
-def seed(value: Any) -> int:
-    return whole("seed", value, 0, 2**63 - 1)
+def seed(value: object) -> int:
+    """A seed for the random number generators."""
+    return whole("seed", value, 0, MAX_SEED)
 
 
-def choice(name: str, value: Any, options: Iterable[str]) -> str:
+def choice(name: str, value: object, options: Iterable[str]) -> str:
+    """One of the options. The error suggests the closest one."""
     options = list(options)
     if isinstance(value, str) and value in options:
         return value
@@ -53,11 +63,12 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
     raise InputError(f"{name} must be one of {', '.join(options)}; got {value!r}{hint}")
 
 
-def array(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
+def array(name: str, value: object, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
     """A numeric NumPy array from a list, an array or a tensor. It may share the caller's memory."""
-    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-        value = value.detach().cpu().to_dense()
-        value = value.float() if value.dtype == sys.modules["torch"].bfloat16 else value  # NumPy has none
+    torch = sys.modules.get("torch")  # a tensor can exist only once torch is imported
+    if torch is not None and isinstance(value, torch.Tensor):
+        tensor = value.detach().cpu().to_dense()
+        value = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
     try:
         result = np.asarray(value)
     except (ValueError, TypeError):
@@ -69,20 +80,25 @@ def array(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArra
     return result
 
 
-def reals(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArray[np.floating]:
+def reals(name: str, value: object, shape: tuple[int, ...] | None = None) -> Floats:
+    """An array of finite float64 numbers. It may share the caller's memory."""
     result = array(name, value, shape).astype(np.float64, copy=False)
     _refuse_first(name, result, ~np.isfinite(result), "a finite number")
     return result
 
 
-def flags(name: str, value: Any, shape: tuple[int, ...] | None = None) -> NDArray[np.bool_]:
+def flags(name: str, value: object, shape: tuple[int, ...] | None = None) -> Flags:
+    """An array of booleans, from booleans or from 0 and 1. It may share the caller's memory."""
     result = array(name, value, shape)
     if result.dtype != bool:
         _refuse_first(name, result, (result != 0) & (result != 1), "true or false")
     return result.astype(bool, copy=False)
 
 
-def indices(name: str, value: Any, size: int = 2**31 - 2, shape: tuple[int, ...] | None = None) -> NDArray[np.int64]:
+def indices(
+    name: str, value: object, size: int = MAX_INDICES, shape: tuple[int, ...] | None = None
+) -> NDArray[np.int64]:
+    """An array of whole numbers from 0 to `size - 1`. It may share the caller's memory."""
     result = array(name, value, shape)
     bad = ~((result >= 0) & (result < size))
     if result.dtype.kind == "f":
@@ -91,8 +107,8 @@ def indices(name: str, value: Any, size: int = 2**31 - 2, shape: tuple[int, ...]
     return result.astype(np.int64, copy=False)
 
 
-def distribution(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.floating]:
-    """A pmf over a whole array, renormalised."""
+def distribution(name: str, value: object, shape: tuple[int, ...]) -> Floats:
+    """Probabilities that sum to 1 over the whole array, renormalised."""
     result = reals(name, value, shape)
     _refuse_first(name, result, result < 0, "a probability")
     if abs(result.sum() - 1) > SUM_TOLERANCE:
@@ -100,11 +116,16 @@ def distribution(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.fl
     return result / result.sum()
 
 
-def _unboxed(value: Any) -> Any:
-    return value.item() if getattr(value, "shape", None) == () else value
+def _unboxed(value: object) -> object:
+    """The Python number in a NumPy scalar, or in an array or tensor with no dimensions."""
+    return value.item() if getattr(value, "shape", None) == () and hasattr(value, "item") else value
 
 
-def _refuse_first(name: str, values: NDArray[Any], bad: NDArray[np.bool_], expected: str) -> None:
+def _is_finite(value: object) -> TypeGuard[float]:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _refuse_first(name: str, values: Numbers, bad: Flags, expected: str) -> None:
     if bad.any():
         place = np.unravel_index(bad.argmax(), bad.shape)
         index = f"[{', '.join(map(str, place))}]" if place else ""

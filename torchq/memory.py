@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from torchq.errors import TooLargeError
 
-CACHE_LINE = 64
-ALWAYS_FITS = 2**24  # bytes
+CACHE_LINE = 64  # bytes
+ALWAYS_FITS = 2**24  # bytes; for so few, the system is not asked
+SLURM_MEGABYTE = 2**20  # bytes
+GIGABYTE = 1e9  # bytes
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -25,8 +27,10 @@ def available() -> int:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Those of the process's own control group and of each above it, in versions 1 and 2."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+    """The limits of the process's own control group and of each above it, in cgroups versions 1 and 2."""
+    if not OWN_CGROUPS.exists():
+        return
+    for line in OWN_CGROUPS.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or "memory" in controllers.split(","):
             group = Path(path.lstrip("/"))
@@ -38,18 +42,24 @@ def _cgroup_limits() -> Iterator[int]:
 
 def _slurm_limits() -> Iterator[int]:
     """Slurm can enforce these with no control group. They are in megabytes, and 0 means all of the node."""
+    per_node = os.environ.get("SLURM_MEM_PER_NODE", "")
+    if per_node.isdigit() and int(per_node):
+        yield int(per_node) * SLURM_MEGABYTE
+    per_cpu = os.environ.get("SLURM_MEM_PER_CPU", "")
     cpus = os.environ.get("SLURM_CPUS_ON_NODE", "1")
-    for megabytes, times in (
-        (os.environ.get("SLURM_MEM_PER_NODE", ""), "1"),
-        (os.environ.get("SLURM_MEM_PER_CPU", ""), cpus),
-    ):
-        if megabytes.isdigit() and times.isdigit() and int(megabytes):
-            yield int(megabytes) * int(times) * 2**20
+    if per_cpu.isdigit() and cpus.isdigit() and int(per_cpu):
+        yield int(per_cpu) * int(cpus) * SLURM_MEGABYTE
 
 
 def require(size: float, job: str, remedy: str) -> None:
-    if size > ALWAYS_FITS and size > (free := available()):
-        raise TooLargeError(f"{job} needs {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free; {remedy}")
+    """Raises `TooLargeError`, naming the job and the remedy, unless `size` bytes are free."""
+    if size <= ALWAYS_FITS:
+        return
+    free = available()
+    if size > free:
+        raise TooLargeError(
+            f"{job} needs {size / GIGABYTE:,.1f} GB of memory and {free / GIGABYTE:,.1f} GB is free; {remedy}"
+        )
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
