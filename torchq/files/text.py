@@ -7,21 +7,22 @@ import itertools
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 from torchq.errors import InputError
 from torchq.files import headers
 
 SEPARATORS = ",;\t|"
 TITLE_ROWS = 50  # how far down the header may be
+CHUNK = 2**20  # characters that are copied at a time
 
 
 @contextlib.contextmanager
 def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
     """A temporary copy in UTF-8, with one kind of line end. DuckDB's own lenient mode would drop stray cells."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Callable[..., TextIO] = gzip.open if path.suffix.lower() == ".gz" else open
     with tempfile.TemporaryDirectory(prefix="torchq-") as folder:
         copy = Path(folder) / "table.csv"
         try:
@@ -29,7 +30,7 @@ def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
                 opener(path, "rt", encoding=encoding) as source,
                 copy.open("w", encoding="utf-8", newline="") as target,
             ):
-                shutil.copyfileobj(source, target, 2**20)
+                shutil.copyfileobj(source, target, CHUNK)
         except LookupError:
             raise InputError(f"encoding must name one, such as utf-8, cp1252 or utf-16; got {encoding!r}") from None
         except UnicodeError:
@@ -43,7 +44,10 @@ def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
 
 
 def separator(path: Path, names: Collection[str]) -> str:
-    """The one that makes a header of the names. Counting separators would be misled by labels such as (1, 0, 0)."""
+    """The separator under which some row of a CSV file is a header with the most of the names.
+
+    Counting separators would be misled by labels such as (1, 0, 0).
+    """
 
     def fit(mark: str) -> tuple[int, int]:
         header = headers.best_header((row for _, row in itertools.islice(_rows(path, mark), TITLE_ROWS)), names)
@@ -53,8 +57,9 @@ def separator(path: Path, names: Collection[str]) -> str:
 
 
 def row_number(path: Path, mark: str, record: int) -> int:
-    """The row as a spreadsheet counts it. DuckDB leaves out empty lines."""
-    return next(itertools.islice(_rows(path, mark), record, None), (record + 1,))[0]
+    """The number that a spreadsheet shows for a record. DuckDB counts from 0, and leaves out empty lines."""
+    numbers = (number for number, _ in _rows(path, mark))
+    return next(itertools.islice(numbers, record, None), record + 1)
 
 
 def _rows(path: Path, mark: str) -> Iterator[tuple[int, list[str]]]:

@@ -7,17 +7,16 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from torchq.errors import StorageError
+from torchq.hints import FilePath
 
-FORMULA = re.compile(
-    r"'*\s*(?![+-]?[\d.]+(?:[eE][+-]?\d+)?$)[=+\-@]"
-)  # what a spreadsheet would run; plain numbers are safe
+# What a spreadsheet would run as a formula. Plain numbers are safe.
+FORMULA = re.compile(r"'*\s*(?![+-]?[\d.]+(?:[eE][+-]?\d+)?$)[=+\-@]")
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str], *failures: type[Exception]) -> Iterator[Path]:
+def replacing(path: FilePath, *failures: type[Exception]) -> Iterator[Path]:
     """Yields a temporary path, which takes the file's place once it is whole and on disk."""
     path = Path(path)
     temporary = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
@@ -39,24 +38,25 @@ def replacing(path: str | os.PathLike[str], *failures: type[Exception]) -> Itera
             temporary.unlink()
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: FilePath, text: str) -> None:
+    """Replaces a file with this text, in UTF-8."""
     with replacing(path) as temporary:
         temporary.write_text(text, "utf-8")
 
 
-def write_csv(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Cells that hold users' text must have been through `as_text`."""
+def write_csv(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Replaces a file with a CSV table. Cells that hold users' text must have been through `as_text`."""
     with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_text, header))
         writer.writerows(rows)
 
 
-def as_text(label: Any) -> str:
+def as_text(label: object) -> str:
     """A cell that a spreadsheet shows and does not run: a leading apostrophe disarms a formula."""
     return f"'{label}" if FORMULA.match(str(label)) else str(label)
 
 
 def from_text(cell: str) -> str:
-    """Undoes `as_text`."""
+    """A cell without the apostrophe that `as_text` put before a formula."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
