@@ -1,1 +1,1 @@
-"""The model, its importers and its exact solvers."""
+"""The model, its importers and the structure of its chains."""

@@ -1,94 +1,160 @@
 """Turns dense and sparse transition arrays into the arguments of `MDP.from_outcomes`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
 from torchq import checks
 from torchq.errors import InputError
+from torchq.hints import ArrayLike, Flags, Floats, Ints, LabelsLike, Numbers
 from torchq.mdp import labels
+from torchq.mdp.arguments import LabelOptions, OutcomeArguments, PairOptions
+
+Sparse: TypeAlias = scipy.sparse.sparray | scipy.sparse.spmatrix
+Matrix: TypeAlias = Numbers | Sparse
+MatrixLike: TypeAlias = ArrayLike | Sparse | Sequence[ArrayLike | Sparse]
 
 LAYOUTS = {"sas": "P[s,a,s']", "ass": "P[a,s,s']"}
+FORBIDDING = {"rewards": -np.inf, "costs": np.inf}  # the payment that makes a pair inadmissible
+
+
+class _Moves(NamedTuple):
+    """The entries of P, one per outcome."""
+
+    layout: str
+    shape: tuple[int, int]  # states, actions
+    row: Ints  # of P as a matrix with a row for each pair
+    state: Ints
+    action: Ints
+    next_state: Ints
+    probability: Floats
 
 
 def product_form(
-    P: Any, paid: tuple[str, Any], mask: Any, terminated: Any, layout: str, options: dict[str, Any]
-) -> dict[str, Any]:
+    P: MatrixLike, paid: tuple[str, object], mask: object, terminated: object, layout: str, options: LabelOptions
+) -> OutcomeArguments:
+    """The outcomes of a model whose P has a row for every state and action, as `MDP.from_arrays` describes."""
     checks.choice("layout", layout, LAYOUTS)
-    rows = _rows("P", P, layout)
-    n_states, n_actions = shape = rows.shape[1], rows.shape[0] // rows.shape[1]
-    names = _labels(options, states=n_states, actions=n_actions)
-    row, next_state, probability = _entries(rows)
-    state, action = np.divmod(row, n_actions) if layout == "sas" else np.divmod(row, n_states)[::-1]
-    next_state = np.where(probability == 0, state, next_state)
-
-    def per_outcome(name: str, values: Any) -> NDArray[Any]:
-        values = labels.aligned(name, values, **names, building=True)
-        if not _sparse_blocks(values):
-            values = values if scipy.sparse.issparse(values) else checks.array(name, values)
-            if values.shape == shape:
-                return (values.toarray() if scipy.sparse.issparse(values) else values)[state, action]
-            if values.shape == (n_states,):
-                return values[state]
-            if values.ndim != 3 and not scipy.sparse.issparse(values):
-                raise InputError(
-                    f"{name} must have shape [{n_states}], {list(shape)} or that of P; got {list(values.shape)}"
-                )
-        table = _rows(name, values, layout)
-        if table.shape != rows.shape:
-            raise InputError(f"{name} has a value for each next state, so it must have the shape of P")
-        return np.asarray(table[row, next_state])
-
-    name, values = paid
-    values = labels.aligned(name, values, **names, building=True)
-    mask = labels.aligned("mask", mask, **names, missing=False, building=True)
-    reward = per_outcome(name, values).astype(np.float64)
-    admissible = np.ones(shape, bool) if mask is None else checks.flags("mask", mask, shape).copy()
-    forbidden = -np.inf if name == "rewards" else np.inf
-    admissible[state[reward == forbidden], action[reward == forbidden]] = False
-    kept = admissible[state, action]
-    if (bad := kept & ~np.isfinite(reward)).any():
-        at = bad.argmax()
-        raise InputError(f"{name} must be finite; got {reward[at]} at (state, action) = ({state[at]},{action[at]})")
-    if not probability[kept].any():
-        raise InputError("P has no admissible pair with a positive probability")
-    columns = {"state": state, "action": action, "next_state": next_state, "probability": probability, name: reward}
+    moves = _moves(P, layout)
+    states = _labels("states", options.get("states"), moves.shape[0])
+    actions = _labels("actions", options.get("actions"), moves.shape[1])
+    name, amounts = paid
+    amounts = labels.aligned(name, amounts, states, actions, building=True)
+    mask = labels.aligned("mask", mask, states, actions, missing=False, building=True)
+    reward = _per_outcome(name, amounts, moves).astype(np.float64)
+    admissible = _admissible(name, reward, mask, moves)
+    kept = admissible[moves.state, moves.action]
+    _refuse_unusable(name, reward, kept, moves)
+    ended = None
     if terminated is not None:
-        columns["terminated"] = per_outcome("terminated", terminated)
-    return {key: column[kept] for key, column in columns.items()} | options | names | {"mask": admissible}
+        terminated = labels.aligned("terminated", terminated, states, actions, building=True)
+        ended = _per_outcome("terminated", terminated, moves)[kept]
+    return {
+        "state": moves.state[kept],
+        "action": moves.action[kept],
+        "next_state": moves.next_state[kept],
+        "probability": moves.probability[kept],
+        "rewards": reward[kept] if name == "rewards" else None,
+        "costs": reward[kept] if name == "costs" else None,
+        "terminated": ended,
+        **options,
+        "states": states,
+        "actions": actions,
+        "mask": admissible,
+    }
 
 
-def pairs_form(state: Any, action: Any, P: Any, paid: tuple[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    matrix = P if scipy.sparse.issparse(P) else checks.array("P", P)
+def pairs_form(
+    state: ArrayLike, action: ArrayLike, P: MatrixLike, paid: tuple[str, object], options: PairOptions
+) -> OutcomeArguments:
+    """The outcomes of a model whose P has a row for each listed pair, as `MDP.from_pairs` describes."""
+    matrix = _matrix("P", P)
     if matrix.ndim != 2:
         raise InputError(f"P must have shape [pairs, states]; got {list(matrix.shape)}")
     count, n_states = matrix.shape
-    state, action = checks.indices("state", state, n_states, (count,)), checks.indices("action", action, shape=(count,))
-    reward = checks.array(*paid, (count,))
-    allowed = reward != (-np.inf if paid[0] == "rewards" else np.inf)
+    state = checks.indices("state", state, n_states, (count,))
+    action = checks.indices("action", action, shape=(count,))
+    name, amounts = paid
+    reward = checks.array(name, amounts, (count,))
     row, next_state, probability = _entries(matrix)
-    row, next_state, probability = (column[allowed[row]] for column in (row, next_state, probability))
-    columns = {
+    kept = (reward != FORBIDDING[name])[row]
+    row = row[kept]
+    return {
         "state": state[row],
         "action": action[row],
-        "next_state": next_state,
-        "probability": probability,
-        paid[0]: reward[row],
+        "next_state": next_state[kept],
+        "probability": probability[kept],
+        "rewards": reward[row] if name == "rewards" else None,
+        "costs": reward[row] if name == "costs" else None,
+        **options,
+        "states": _labels("states", options.get("states"), n_states),
     }
-    return columns | options | _labels(options, states=n_states)
 
 
-def _labels(options: dict[str, Any], **counts: int) -> dict[str, Any]:
-    names = {name: range(count) if options.get(name) is None else options[name] for name, count in counts.items()}
-    for name, count in counts.items():
-        if len(names[name]) != count:
-            raise InputError(f"P has {count} {name}, but {len(names[name])} labels were given for them")
-    return names
+def _moves(P: MatrixLike, layout: str) -> _Moves:
+    rows = _rows("P", P, layout)
+    n_states = rows.shape[1]
+    n_actions = rows.shape[0] // n_states
+    row, next_state, probability = _entries(rows)
+    if layout == "sas":
+        state, action = np.divmod(row, n_actions)
+    else:
+        action, state = np.divmod(row, n_states)
+    next_state = np.where(probability == 0, state, next_state)
+    return _Moves(layout, (n_states, n_actions), row, state, action, next_state, probability)
 
 
-def _entries(matrix: Any) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.floating]]:
+def _per_outcome(name: str, values: object, moves: _Moves) -> Numbers:
+    """Each outcome's entry of values that are given by state, by pair, or in the shape of P."""
+    n_states, n_actions = moves.shape
+    if not _is_sparse_blocks(values):
+        matrix = _matrix(name, values)
+        if matrix.shape == moves.shape:
+            dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+            return dense[moves.state, moves.action]
+        if matrix.shape == (n_states,):
+            return matrix[moves.state]
+        if matrix.ndim != 3 and isinstance(matrix, np.ndarray):
+            raise InputError(
+                f"{name} must have shape [{n_states}], {list(moves.shape)} or that of P; got {list(matrix.shape)}"
+            )
+        values = matrix
+    rows = _rows(name, values, moves.layout)
+    if rows.shape != (n_states * n_actions, n_states):
+        raise InputError(f"{name} has a value for each next state, so it must have the shape of P")
+    return np.asarray(rows[moves.row, moves.next_state])
+
+
+def _admissible(name: str, reward: Floats, mask: object, moves: _Moves) -> Flags:
+    """[S,A]: the pairs that neither the mask nor an infinite payment rules out."""
+    admissible = np.ones(moves.shape, bool) if mask is None else checks.flags("mask", mask, moves.shape).copy()
+    forbidden = reward == FORBIDDING[name]
+    admissible[moves.state[forbidden], moves.action[forbidden]] = False
+    return admissible
+
+
+def _refuse_unusable(name: str, reward: Floats, kept: Flags, moves: _Moves) -> None:
+    bad = kept & ~np.isfinite(reward)
+    if bad.any():
+        at = bad.argmax()
+        raise InputError(
+            f"{name} must be finite; got {reward[at]} at (state, action) = ({moves.state[at]},{moves.action[at]})"
+        )
+    if not moves.probability[kept].any():
+        raise InputError("P has no admissible pair with a positive probability")
+
+
+def _labels(name: str, given: LabelsLike | None, count: int) -> LabelsLike:
+    if given is None:
+        return range(count)
+    if len(given) != count:
+        raise InputError(f"P has {count} {name}, but {len(given)} labels were given for them")
+    return given
+
+
+def _entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
     """Rows, columns and values. An empty row gets one zero, so that its reward is looked at too."""
     entries = scipy.sparse.coo_array(matrix)
     row, column = entries.coords
@@ -97,32 +163,40 @@ def _entries(matrix: Any) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray
     return np.append(row, empty), np.append(column, zeros), np.append(entries.data, zeros)
 
 
-def _sparse_blocks(values: Any) -> bool:
-    listed = isinstance(values, list | tuple) or (
-        isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
-    )
-    return listed and (isinstance(values, np.ndarray) or any(map(scipy.sparse.issparse, values)))
+def _matrix(name: str, values: object) -> Matrix:
+    return values if scipy.sparse.issparse(values) else checks.array(name, values)
 
 
-def _rows(name: str, values: Any, layout: str) -> Any:
+def _is_sparse_blocks(values: object) -> TypeGuard[Sequence[ArrayLike | Sparse]]:
+    """Whether it is a list of matrices, some of them sparse. pymdptoolbox keeps those in an array of objects."""
+    if isinstance(values, np.ndarray):
+        return values.dtype == object and values.ndim == 1
+    return isinstance(values, list | tuple) and any(map(scipy.sparse.issparse, values))
+
+
+def _rows(name: str, values: object, layout: str) -> Matrix:
     """A 2-D array or sparse matrix with a row for each pair, in the layout's order."""
-    if scipy.sparse.issparse(values) and values.ndim == 2:
-        if values.shape[0] % values.shape[1]:
-            raise InputError(f"a sparse {name} must have shape [states * actions, states]; got {list(values.shape)}")
-        return scipy.sparse.csr_array(values)
-    blocks = [scipy.sparse.csr_array(block) for block in values] if _sparse_blocks(values) else None
-    if blocks and len({block.shape for block in blocks}) > 1:
-        raise InputError(f"the matrices in {name} must all have one shape")
-    if not blocks and not scipy.sparse.issparse(values):
-        values = checks.array(name, values)
-    shape = (len(blocks), *blocks[0].shape) if blocks else values.shape
-    if len(shape) != 3 or 0 in shape or shape[layout == "ass"] != shape[2]:
+    if _is_sparse_blocks(values) and len(values):
+        blocks = [scipy.sparse.csr_array(block) for block in values]
+        if len({block.shape for block in blocks}) > 1:
+            raise InputError(f"the matrices in {name} must all have one shape")
+        _require_layout(name, (len(blocks), *blocks[0].shape), layout)
+        return scipy.sparse.vstack(blocks, "csr")
+    matrix = _matrix(name, values)
+    if scipy.sparse.issparse(matrix) and matrix.ndim == 2:
+        if matrix.shape[0] % matrix.shape[1]:
+            raise InputError(f"a sparse {name} must have shape [states * actions, states]; got {list(matrix.shape)}")
+        return scipy.sparse.csr_array(matrix)
+    _require_layout(name, matrix.shape, layout)
+    rows = matrix.reshape(-1, matrix.shape[2])
+    return rows.astype(np.float64, copy=False) if isinstance(rows, np.ndarray) else rows.tocsr()
+
+
+def _require_layout(name: str, shape: tuple[int, ...], layout: str) -> None:
+    state_axis = 1 if layout == "ass" else 0
+    if len(shape) != 3 or 0 in shape or shape[state_axis] != shape[2]:
         other = "sas" if layout == "ass" else "ass"
         raise InputError(
             f"{name} has shape {list(shape)}, which does not fit {LAYOUTS[layout]}; "
             f'layout="{other}" reads {LAYOUTS[other]}'
         )
-    if blocks:
-        return scipy.sparse.vstack(blocks, "csr")
-    rows = values.reshape(-1, shape[2])
-    return rows.tocsr() if scipy.sparse.issparse(rows) else rows.astype(np.float64, copy=False)

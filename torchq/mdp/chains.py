@@ -1,6 +1,6 @@
 """The structure of Markov chains: what can be reached, what recurs, and how fast the start is forgotten."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -8,17 +8,28 @@ import scipy.sparse.linalg
 from numpy.typing import NDArray
 
 from torchq.errors import TooLargeError
+from torchq.hints import Flags, Floats
 from torchq.kernel.compiler import jit
 from torchq.mdp.graphs import closed_classes, reachable
 from torchq.mdp.model import MDP
 
-MAX_DENSE_STATES = 1500
-REDUCTION_BLOCK = 96  # states
+MAX_DENSE_STATES = 1500  # up to which cubic work on a dense chain is quick
+REDUCTION_BLOCK = 96  # states that a larger chain loses at a time
 TINY = 1e-300  # in place of a divisor of 0
 VISITS_WHILE_CAUGHT = 4  # per state of a closed class, on average, before a restart
 
+# ARPACK's search for the rightmost eigenvalues of a large chain.
+ARPACK_EIGENVALUES = 3
+ARPACK_TOLERANCE = 1e-3
+ARPACK_VECTORS = 30
+ARPACK_ITERATIONS = 60
 
-def selection(policy: NDArray[np.floating]) -> scipy.sparse.csr_array:
+EULER_STEP = 0.25  # the time that `forgetting_time` starts from, and then doubles
+MAX_FORGETTING_TIME = 2.0**40
+NEGLIGIBLE = 1e-100  # smaller entries are set to 0, since subnormal numbers slow matrix products
+
+
+def selection(policy: Floats) -> scipy.sparse.csr_array:
     """The sparse matrix from states to pairs of a policy given as [S,A] probabilities."""
     pairs = np.flatnonzero(policy)
     return scipy.sparse.csr_array(
@@ -26,7 +37,7 @@ def selection(policy: NDArray[np.floating]) -> scipy.sparse.csr_array:
     )
 
 
-def state_chain(mdp: MDP, policy: NDArray[np.floating]) -> scipy.sparse.csr_array:
+def state_chain(mdp: MDP, policy: Floats) -> scipy.sparse.csr_array:
     """A policy's chain over the states and, last, the absorbing end state."""
     end = scipy.sparse.csr_array(([1.0], [mdp.n_states], [0, 1]), (1, mdp.n_states + 1))
     return scipy.sparse.vstack([selection(policy) @ mdp.transitions(), end], "csr")
@@ -35,27 +46,31 @@ def state_chain(mdp: MDP, policy: NDArray[np.floating]) -> scipy.sparse.csr_arra
 class Reachability(NamedTuple):
     """Where a trajectory goes. Both arrays cover the states and the end state."""
 
-    visited: NDArray[np.bool_]
-    restart: NDArray[np.floating]  # the probability of going back to the start on landing in a state
+    visited: Flags
+    restart: Floats  # the probability of going back to the start on landing in a state
 
 
-def reachability(mdp: MDP, policy: NDArray[np.floating]) -> Reachability:
-    """A trajectory restarts when it ends. If it can get caught in a closed class, such as an absorbing
-    state, it also restarts from there now and then, so that it keeps visiting every state it can reach."""
+def reachability(mdp: MDP, policy: Floats) -> Reachability:
+    """The states that a policy's trajectory visits, and where it restarts.
+
+    A trajectory restarts when it ends. If it can get caught in a closed class, such as an absorbing state, it also
+    restarts from there now and then, so that it keeps visiting every state it can reach.
+    """
 
     def find() -> Reachability:
         chain = state_chain(mdp, policy)
         visited = reachable(chain, np.append(mdp.initial > 0, False))
         label = np.where(visited, closed_classes(chain), -1)
-        size = np.bincount(label + 1)[label + 1]
-        restart = np.where((label >= 0) & (size < visited.sum()), 1 / (VISITS_WHILE_CAUGHT * size), 0.0)
+        class_size = np.bincount(label + 1)[label + 1]
+        caught = (label >= 0) & (class_size < visited.sum())
+        restart = np.where(caught, 1 / (VISITS_WHILE_CAUGHT * class_size), 0.0)
         restart[-1] = 1
         return Reachability(visited, restart)
 
     return mdp.cached("reachability", np.packbits(policy > 0).tobytes(), find)
 
 
-def exploring_chain(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
+def exploring_chain(mdp: MDP, policy: Floats) -> Floats:
     """The dense chain of a trajectory's positions, restarts included, over the states it visits."""
     visited, restart = reachability(mdp, policy)
     kept = np.flatnonzero(visited[:-1])
@@ -63,7 +78,7 @@ def exploring_chain(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floati
     return moves[:, kept].toarray() * (1 - restart[kept]) + np.outer(moves @ restart, mdp.initial[kept])
 
 
-def stationary_law(chain: NDArray[np.floating]) -> NDArray[np.floating]:
+def stationary_law(chain: Floats) -> Floats:
     """The stationary law of a dense, irreducible chain.
 
     State reduction (Grassmann, Taksar and Heyman) subtracts nothing, so tiny entries stay exact. A large chain loses
@@ -81,7 +96,7 @@ def stationary_law(chain: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 @jit
-def _eliminate_states(work: NDArray[np.floating], first: int, remaining: int) -> None:
+def _eliminate_states(work: Floats, first: int, remaining: int) -> None:
     """Removes the states from `first` on. It leaves the moves among the earlier ones for the caller to update."""
     for state in range(remaining - 1, max(first - 1, 0), -1):
         leaving = 0.0
@@ -97,7 +112,7 @@ def _eliminate_states(work: NDArray[np.floating], first: int, remaining: int) ->
 
 
 @jit
-def _unnormalised_law(work: NDArray[np.floating]) -> NDArray[np.floating]:
+def _unnormalised_law(work: Floats) -> Floats:
     law = np.ones(len(work))
     for state in range(1, len(work)):
         inflow = 0.0
@@ -109,7 +124,7 @@ def _unnormalised_law(work: NDArray[np.floating]) -> NDArray[np.floating]:
     return law
 
 
-def visit_rates(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
+def visit_rates(mdp: MDP, policy: Floats) -> Floats:
     """Long-run visits per step to each pair and, last, to the end state."""
     law = np.zeros(mdp.n_states)
     law[reachability(mdp, policy).visited[:-1]] = stationary_law(exploring_chain(mdp, policy))
@@ -117,7 +132,7 @@ def visit_rates(mdp: MDP, policy: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.append(rates, rates @ mdp.outcomes.mean(mdp.outcomes.landing == mdp.n_states))
 
 
-def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]:
+def other_eigenvalues(chain: scipy.sparse.csr_array, every: bool = False) -> NDArray[np.complex128]:
     """A stochastic matrix's eigenvalues without one copy of 1. For a large one, only the rightmost, unless `every`."""
     if every or chain.shape[0] <= MAX_DENSE_STATES:
         values = np.linalg.eigvals(chain.toarray())
@@ -125,11 +140,11 @@ def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]
         try:
             values = scipy.sparse.linalg.eigs(
                 chain,
-                3,
+                ARPACK_EIGENVALUES,
                 which="LR",
-                tol=1e-3,
-                ncv=30,
-                maxiter=60,
+                tol=ARPACK_TOLERANCE,
+                ncv=ARPACK_VECTORS,
+                maxiter=ARPACK_ITERATIONS,
                 v0=np.cos(np.arange(chain.shape[0])),
                 return_eigenvectors=False,
             )
@@ -140,17 +155,20 @@ def other_eigenvalues(chain: Any, every: bool = False) -> NDArray[np.complex128]
     return np.delete(values, np.abs(values - 1).argmin()).astype(complex)
 
 
-def forgetting_time(chain: NDArray[np.floating], gamma: float, centred: bool) -> float:
+def forgetting_time(chain: Floats, gamma: float, centred: bool) -> float:
     """How long x' = (gamma * chain - I) x takes to shrink by 1/e: in span if `centred`, else in sup norm.
 
     Eigenvalues miss this on a long deterministic path, where they are all 0.
     """
-    flow, time = 0.75 * np.eye(len(chain)) + 0.25 * gamma * chain, 0.25
-    before = 1.0
-    while time < 2.0**40:
+    time = EULER_STEP
+    flow = (1 - time) * np.eye(len(chain)) + time * gamma * chain  # takes x(0) to x(time)
+    earlier_size = 1.0
+    while time < MAX_FORGETTING_TIME:
         size = np.abs(flow - np.median(flow, 0)).sum(1).max() if centred else flow.sum(1).max(initial=0)
-        if size <= 1 / np.e:
-            return time / 2 * (1 + (before - 1 / np.e) / (before - size))
-        flow, time, before = flow @ flow, 2 * time, size
-        flow[flow < 1e-100] = 0  # subnormal numbers slow the products
+        if size <= 1 / np.e:  # interpolate between time / 2 and time
+            return time / 2 * (1 + (earlier_size - 1 / np.e) / (earlier_size - size))
+        earlier_size = size
+        time *= 2
+        flow = flow @ flow
+        flow[flow < NEGLIGIBLE] = 0
     return time

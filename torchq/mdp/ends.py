@@ -1,20 +1,19 @@
 """End states that a model does not mark as such: rows of zeros, and loops that pay nothing."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
-from numpy.typing import NDArray
 
+from torchq.hints import Flags, Ints, Numbers
 from torchq.mdp import graphs
 from torchq.mdp.columns import Columns
 from torchq.mdp.outcomes import Outcomes
 
-Flags = NDArray[np.bool_]
 
+def zero_rows_ended(columns: Columns, probability: Numbers, admissible: Flags) -> tuple[Columns, Numbers]:
+    """The outcomes and their probabilities, with one added that terminates for each action of an end state.
 
-def zero_rows_ended(columns: Columns, probability: NDArray[Any], admissible: Flags) -> tuple[Columns, NDArray[Any]]:
-    """A state whose actions all have no outcome and no reward is an end state, so each gets one that terminates."""
+    An end state is one whose actions all have no outcome and no reward.
+    """
     ending = np.asarray(admissible.any(1))
     ending[columns.state[(probability != 0) | (columns.reward != 0)]] = False
     if not ending.any():
@@ -38,17 +37,18 @@ def at_rest(outcomes: Outcomes, active: Flags) -> Flags:
     return ~graphs.reaching(offsets, outcomes.landing, paying)[:-1]
 
 
-def in_free_loops(outcomes: Outcomes, resting: Flags) -> NDArray[np.int64]:
+def in_free_loops(outcomes: Outcomes, resting: Flags) -> Ints:
     """The indices of the outcomes of resting states that form a closed class."""
     if not resting.any():
         return np.zeros(0, np.int64)
     state = np.repeat(np.arange(len(resting)), np.diff(_offsets_by_state(outcomes, len(resting))))
     moves = np.flatnonzero(resting[state])
     edges = outcomes.probability[moves], (state[moves], outcomes.landing[moves])
-    label = graphs.closed_classes(scipy.sparse.csr_array(edges, (len(resting) + 1,) * 2))
+    size = len(resting) + 1
+    label = graphs.closed_classes(scipy.sparse.csr_array(edges, (size, size)))
     return moves[label[state[moves]] >= 0]
 
 
-def _offsets_by_state(outcomes: Outcomes, n_states: int) -> NDArray[np.int64]:
+def _offsets_by_state(outcomes: Outcomes, n_states: int) -> Ints:
     n_actions = (len(outcomes.offsets) - 1) // n_states
     return np.ascontiguousarray(outcomes.offsets[::n_actions])

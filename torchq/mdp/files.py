@@ -1,63 +1,63 @@
 """Model files: a table of outcomes (CSV or Parquet), or NumPy arrays (.npz). The formats are in docs/formats.md."""
 
 import json
-import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Unpack
 
+import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
 from torchq.files import tables, writing
+from torchq.files.database import connect
+from torchq.hints import FilePath, Floats, Ints, Labels, Numbers, TableOptions
+from torchq.mdp.arguments import Start
 from torchq.mdp.arrays import LAYOUTS
-from torchq.mdp.model import MDP
-from torchq.mdp.space import label_from_json
+from torchq.mdp.labels import label_from_json
+from torchq.mdp.outcomes import Outcomes
+from torchq.mdp.space import Space
 
 NPZ_VERSION = 1
+NPZ_MEMORY_PER_BYTE = 4  # of the unpacked arrays, while the model is built
+NPZ_SYNONYMS = {"R": "rewards", "C": "costs", "reward": "rewards", "cost": "costs"}
 OUTCOME_ARRAYS = "state", "action", "next_state", "probability"
 SHARED_COLUMNS = "reward", "cost", "terminated", "duration"  # optional in both models and logs
 COMMON_ARRAYS = "rewards", "costs", "terminated", "start", "states", "actions", "coordinates"
 
 
+class ModelFile(NamedTuple):
+    """What a model file holds, before it is checked as a model."""
+
+    path: Path
+    arguments: dict[str, Any]  # of `MDP.from_arrays` if they include P, and otherwise of `MDP.from_outcomes`
+    ignored_columns: list[str]
+
+
 def read_model(
-    cls: type[MDP], path: str | os.PathLike[str], start: Any = None, layout: str | None = None, **table_options: Any
-) -> MDP:
+    path: FilePath, start: Start | None = None, layout: str | None = None, **table_options: Unpack[TableOptions]
+) -> ModelFile:
+    """Reads a model file. `start` and `layout`, if given, replace the file's own."""
     path = tables.existing_file(path)
     if layout is not None:
         checks.choice("layout", layout, LAYOUTS)
-    ignored: list[str] = []
-    if path.suffix.lower() == ".npz":
-        arguments = _read_arrays(path, layout)
-    else:
-        arguments, ignored = _read_outcomes(path, table_options)
+    file = _read_npz(path, layout) if path.suffix.lower() == ".npz" else _read_table(path, table_options)
     if start is not None:
-        arguments["start"] = start
-    try:
-        mdp = (cls.from_arrays if "P" in arguments else cls.from_outcomes)(**arguments)
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
-    mdp.ignored_columns = ignored
-    return mdp
+        file.arguments["start"] = start
+    return file
 
 
 def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]:
-    """The columns that models and logs share, as keyword arguments."""
-    paid = [name for name in ("reward", "cost") if name in table]
-    paid = [name for name in paid if name in table.mapped] or paid
-    if len(paid) != 1:
-        problem = (
-            "both a reward and a cost column; keep one, or choose with columns={cost: null}"
-            if paid
-            else "no column reward or cost; rename one, or map it with columns={reward: ...}"
-        )
-        raise InputError(f"{table.path} has {problem}")
+    """The columns that models and logs share, and the named columns of numbers, as keyword arguments."""
+    paid = _payment_column(table)
     terminated = table.flags("terminated") if "terminated" in table else None
-    (state, next_state), states = table.labels("state", "next_state", optional=terminated is not None and terminated)
+    optional = False if terminated is None else terminated
+    (state, next_state), states = table.labels("state", "next_state", optional=optional)
     (action,), actions = table.labels("action")
-    numbers = dict(zip([f"{paid[0]}s", *other_numbers], table.numbers(paid[0], *other_numbers), strict=True))
+    numbers = dict(zip([f"{paid}s", *other_numbers], table.numbers(paid, *other_numbers), strict=True))
     return {
         "state": state,
         "action": action,
@@ -69,94 +69,132 @@ def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]
     } | numbers
 
 
-def _read_outcomes(path: Path, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def write_model(path: FilePath, space: Space, outcomes: Outcomes, initial: Floats) -> None:
+    """Writes a model's outcomes and start distribution as .csv, .parquet or .npz, by the path's ending."""
+    suffix = checks.choice("the file's ending", Path(path).suffix.lower(), (".csv", ".parquet", ".npz"))
+    state, action = np.divmod(outcomes.pair, space.n_actions)
+    paid = "cost" if space.minimize else "reward"
+    columns: dict[str, Numbers] = {
+        "state": state,
+        "action": action,
+        "next_state": outcomes.next_state,
+        "probability": outcomes.probability,
+        paid: space.signed(outcomes.reward),
+        "terminated": outcomes.landing == space.n_states,
+    }
+    if suffix == ".npz":
+        _write_npz(path, space, columns, initial)
+        return
+    states = _label_cells(space.states, suffix)
+    actions = _label_cells(space.actions, suffix)
+    labelled = {"state": states[state], "action": actions[action], "next_state": states[outcomes.next_state]}
+    _write_table(path, suffix, {**columns, **labelled, "start": initial[state]})
+
+
+def _payment_column(table: tables.Table) -> str:
+    """Which of `reward` and `cost` to read. One that the user mapped comes before the other."""
+    present = [name for name in ("reward", "cost") if name in table]
+    if not present:
+        raise InputError(
+            f"{table.path} has no column reward or cost; rename one, or map it with columns={{reward: ...}}"
+        )
+    chosen = [name for name in present if name in table.mapped] or present
+    if len(chosen) > 1:
+        raise InputError(
+            f"{table.path} has both a reward and a cost column; keep one, or choose with columns={{cost: null}}"
+        )
+    return chosen[0]
+
+
+def _read_table(path: Path, options: TableOptions) -> ModelFile:
     with tables.open_table(path, OUTCOME_ARRAYS, (*SHARED_COLUMNS, "start"), **options) as table:
         arguments = read_transitions(table, "probability")
-        if (bad := (arguments["probability"] < 0) | (arguments["probability"] > 1 + checks.SUM_TOLERANCE)).any():
+        probability = arguments["probability"]
+        bad = (probability < 0) | (probability > 1 + checks.SUM_TOLERANCE)
+        if bad.any():
             table.refuse(int(bad.argmax()), "probability", "is not from 0 to 1")
         if "start" in table:
-            weights, arguments["start"] = table.numbers("start", blank=0)[0], np.zeros(len(arguments["states"]))
-            arguments["start"][arguments["state"][weights != 0]] = weights[weights != 0]
-            if (bad := (weights != 0) & (weights != arguments["start"][arguments["state"]])).any():
-                table.refuse(int(bad.argmax()), "start", "differs from another row of the same state")
-    return arguments, table.ignored
+            arguments["start"] = _read_start(table, arguments["state"], len(arguments["states"]))
+    return ModelFile(path, arguments, table.ignored)
 
 
-def _read_arrays(path: Path, layout: str | None) -> dict[str, Any]:
+def _read_start(table: tables.Table, state: Ints, n_states: int) -> Floats:
+    """The start distribution. A state's weight may be on any of its rows, with the others blank or 0."""
+    (weights,) = table.numbers("start", blank=0)
+    given = weights != 0
+    start = np.zeros(n_states)
+    start[state[given]] = weights[given]
+    bad = given & (weights != start[state])
+    if bad.any():
+        table.refuse(int(bad.argmax()), "start", "differs from another row of the same state")
+    return start
+
+
+def _read_npz(path: Path, layout: str | None) -> ModelFile:
     try:
         with zipfile.ZipFile(path) as archive:
-            memory.require(
-                4 * sum(member.file_size for member in archive.infolist()),
-                f"reading {path}",
-                "store the model as outcomes, not as dense arrays",
-            )
+            size = sum(member.file_size for member in archive.infolist())
+        memory.require(
+            NPZ_MEMORY_PER_BYTE * size, f"reading {path}", "store the model as outcomes, not as dense arrays"
+        )
         with np.load(path, allow_pickle=False) as file:
-            arrays = {
-                {"R": "rewards", "C": "costs", "reward": "rewards", "cost": "costs"}.get(name, name): file[name]
-                for name in file
-            }
-        labels = json.loads(str(arrays.pop("labels", "{}")))
+            arguments = {NPZ_SYNONYMS.get(name, name): file[name] for name in file}
+        labels = json.loads(str(arguments.pop("labels", "{}")))
     except InputError:
         raise
     except (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         reason = "it holds Python objects, which are never unpickled" if "pickle" in str(error) else error
         raise InputError(f"{path} is not a readable .npz file of plain arrays: {reason}") from None
-    if checks.whole("the file's version", arrays.pop("version", NPZ_VERSION)) > NPZ_VERSION:
+    if checks.whole("the file's version", arguments.pop("version", NPZ_VERSION)) > NPZ_VERSION:
         raise InputError(f"{path} was written by a newer torchq; upgrade to read it")
-    allowed = ("P", "mask", "layout") if "P" in arrays else OUTCOME_ARRAYS
-    if set(arrays) - {*allowed, *COMMON_ARRAYS} or not ("P" in arrays or set(OUTCOME_ARRAYS) <= set(arrays)):
+    _require_model_arrays(path, list(arguments))
+    if "P" in arguments:
+        arguments["layout"] = layout or str(arguments.get("layout", "sas"))
+    else:
+        arguments["indexed"] = True
+    for name, saved in labels.items():
+        arguments[name] = range(saved) if isinstance(saved, int) else list(map(label_from_json, saved))
+    return ModelFile(path, arguments, [])
+
+
+def _require_model_arrays(path: Path, names: list[str]) -> None:
+    required = {"P"} if "P" in names else set(OUTCOME_ARRAYS)
+    optional = {"mask", "layout", *COMMON_ARRAYS} if "P" in names else set(COMMON_ARRAYS)
+    if not required <= set(names) <= required | optional:
         raise InputError(
-            f"{path} holds {', '.join(arrays) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, "
+            f"{path} holds {', '.join(names) or 'nothing'}; expected P or {', '.join(OUTCOME_ARRAYS)}, "
             f"and optionally {', '.join(COMMON_ARRAYS)}"
         )
-    if "P" in arrays:
-        arrays["layout"] = layout or str(arrays.get("layout", "sas"))
-    else:
-        arrays["indexed"] = True
-    return arrays | {
-        name: range(names) if isinstance(names, int) else list(map(label_from_json, names))
-        for name, names in labels.items()
-    }
 
 
-def write_model(mdp: MDP, path: str | os.PathLike[str]) -> None:
-    suffix, outcomes = (
-        checks.choice("the file's ending", Path(path).suffix.lower(), (".csv", ".parquet", ".npz")),
-        mdp.outcomes,
-    )
-    (state, action), paid = np.divmod(outcomes.pair, mdp.n_actions), "cost" if mdp.minimize else "reward"
-    columns: dict[str, Any] = dict(
-        zip(OUTCOME_ARRAYS, (state, action, outcomes.next_state, outcomes.probability), strict=True)
-    )
-    columns |= {paid: mdp.signed(outcomes.reward), "terminated": outcomes.landing == mdp.n_states}
-    if suffix == ".npz":
-        labels = {
-            name: mdp.description()[name] or count
-            for name, count in [("states", mdp.n_states), ("actions", mdp.n_actions)]
-        }
-        extras: Any = {"version": NPZ_VERSION, "start": mdp.initial, "labels": json.dumps(labels, default=str)}
-        extras |= {} if mdp.coordinates is None else {"coordinates": mdp.coordinates}
-        with writing.replacing(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, **columns, **extras)
-        return
-    states, actions = (
-        np.array(
-            [
-                writing.as_text(label) if suffix == ".csv" or str(label).startswith("'") else str(label)
-                for label in labels
-            ],
-            object,
-        )
-        for labels in (mdp.states, mdp.actions)
-    )
-    columns |= {
-        "state": states[state],
-        "action": actions[action],
-        "next_state": states[outcomes.next_state],
-        "start": mdp.initial[state],
+def _write_npz(path: FilePath, space: Space, columns: dict[str, Numbers], initial: Floats) -> None:
+    """Labels are kept as JSON, in which a count stands for the labels 0, 1, 2 and so on."""
+    description = space.description()
+    labels = {"states": description["states"] or space.n_states, "actions": description["actions"] or space.n_actions}
+    arrays: dict[str, Any] = {
+        **columns,
+        "version": NPZ_VERSION,
+        "start": initial,
+        "labels": json.dumps(labels, default=str),
     }
-    with writing.replacing(path, tables.duckdb.Error) as temporary, tables.connect() as database:
+    if space.coordinates is not None:
+        arrays["coordinates"] = space.coordinates
+    with writing.replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def _write_table(path: FilePath, suffix: str, columns: dict[str, Numbers | NDArray[np.object_]]) -> None:
+    with writing.replacing(path, duckdb.Error) as temporary, connect() as database:
         database.register("model", columns)
-        (database.table("model").write_csv if suffix == ".csv" else database.table("model").write_parquet)(
-            str(temporary.resolve())
-        )
+        if suffix == ".csv":
+            database.table("model").write_csv(str(temporary.resolve()))
+        else:
+            database.table("model").write_parquet(str(temporary.resolve()))
+
+
+def _label_cells(labels: Labels, suffix: str) -> NDArray[np.object_]:
+    """Labels as text. Parquet needs no guard against formulas, but a label's own apostrophe must survive reading."""
+    cells = [
+        writing.as_text(label) if suffix == ".csv" or str(label).startswith("'") else str(label) for label in labels
+    ]
+    return np.array(cells, object)

@@ -2,24 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from os import PathLike
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 import scipy.sparse
 import torch
-from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
+from torchq.hints import ArrayLike, ByState, Column, FilePath, Flags, Floats, Ints, LabelsLike, Numbers, PolicyLike
 from torchq.mdp import arrays, ends
+from torchq.mdp.arguments import LabelOptions, LoadOptions, MaskOptions, PairOptions, Start
+from torchq.mdp.arrays import MatrixLike
 from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
 from torchq.mdp.outcomes import Outcomes
 from torchq.mdp.space import Space
 from torchq.mdp.starts import start_distribution
 
+if TYPE_CHECKING:
+    import gymnasium
+
 Result = TypeVar("Result")
 POLICY = "policy"  # the label of the one action in a model that follows a policy
+BYTES_PER_OUTCOME = 50  # while a model is built
 
 
 class MDP(Space):
@@ -34,19 +39,22 @@ class MDP(Space):
     def __init__(
         self,
         columns: Columns,
-        probability: Any,
+        probability: ArrayLike,
         *,
         minimize: bool,
-        mask: Any = None,
-        start: Any = None,
-        coordinates: Any = None,
+        mask: ByState | None = None,
+        start: Start | None = None,
+        coordinates: ByState | None = None,
     ) -> None:
-        shape, count = (len(columns.states), len(columns.actions)), len(columns.state)
-        memory.require(50 * count, f"a model of {count:,} outcomes", "use fewer states or outcomes")
+        n_states = len(columns.states)
+        n_actions = len(columns.actions)
+        count = len(columns.state)
+        memory.require(BYTES_PER_OUTCOME * count, f"a model of {count:,} outcomes", "use fewer states or outcomes")
         if mask is None:
-            mask = np.bincount(columns.pair, minlength=shape[0] * shape[1]).reshape(shape) > 0
+            mask = np.bincount(columns.pair, minlength=n_states * n_actions).reshape(n_states, n_actions) > 0
         super().__init__(
-            *shape,
+            n_states,
+            n_actions,
             mask=mask,
             minimize=minimize,
             states=columns.states,
@@ -57,40 +65,37 @@ class MDP(Space):
         columns, probability = ends.zero_rows_ended(columns, probability, self.admissible)
         pair = columns.pair
         probability = self._normalised(pair, probability)
-        order: Any = slice(None) if probability.all() else np.flatnonzero(probability)
-        if (pair[1:] < pair[:-1]).any():
-            order = np.arange(len(pair))[order][np.argsort(pair[order], kind="stable")]
-        next_state = columns.next_state[order].astype(np.int32)
+        order = _possible_by_pair(pair, probability)
         self.episodic = bool(columns.terminated[order].any())
+        next_state = columns.next_state[order].astype(np.int32)
+        landing = np.where(columns.terminated[order], np.int32(n_states), next_state) if self.episodic else next_state
         self.outcomes = Outcomes(
             offsets=np.concatenate([[0], np.bincount(pair[order], minlength=self.admissible.size).cumsum()]),
             probability=probability[order],
             reward=self.sign * columns.reward[order],
             next_state=next_state,
-            landing=np.where(columns.terminated[order], np.int32(self.n_states), next_state)
-            if self.episodic
-            else next_state,
+            landing=landing,
         )
         self.active = np.asarray(self.admissible.any(1))  # the other states are only ever reached by ending
         self._refuse_dead_ends()
         self.initial = start_distribution(self, start)
-        self._memo: dict[str, Any] = {}
+        self._memo: dict[str, tuple[object, Any]] = {}  # by name, a key and its result
 
     @classmethod
     def from_outcomes(
         cls,
-        state: Any,
-        action: Any,
-        next_state: Any,
-        probability: Any,
+        state: Column,
+        action: Column,
+        next_state: Column,
+        probability: ArrayLike,
         *,
-        rewards: Any = None,
-        costs: Any = None,
-        terminated: Any = None,
-        states: Sequence[Any] | None = None,
-        actions: Sequence[Any] | None = None,
+        rewards: ArrayLike | None = None,
+        costs: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        states: LabelsLike | None = None,
+        actions: LabelsLike | None = None,
         indexed: bool = False,
-        **options: Any,
+        **options: Unpack[MaskOptions],
     ) -> "MDP":
         """A model from 1-D columns, one entry per outcome. A pair that is not listed is inadmissible.
 
@@ -104,14 +109,14 @@ class MDP(Space):
     @classmethod
     def from_arrays(
         cls,
-        P: Any,
-        rewards: Any = None,
+        P: MatrixLike,
+        rewards: MatrixLike | ByState | None = None,
         *,
-        costs: Any = None,
-        mask: Any = None,
-        terminated: Any = None,
+        costs: MatrixLike | ByState | None = None,
+        mask: ByState | None = None,
+        terminated: MatrixLike | ByState | None = None,
         layout: str = "sas",
-        **options: Any,
+        **options: Unpack[LabelOptions],
     ) -> "MDP":
         """A model from `P[s,a,s']` and `rewards[s]`, `[s,a]` or `[s,a,s']`. `terminated` is shaped like them.
 
@@ -124,44 +129,60 @@ class MDP(Space):
 
     @classmethod
     def from_pairs(
-        cls, state: Any, action: Any, P: Any, rewards: Any = None, *, costs: Any = None, **options: Any
+        cls,
+        state: ArrayLike,
+        action: ArrayLike,
+        P: MatrixLike,
+        rewards: ArrayLike | None = None,
+        *,
+        costs: ArrayLike | None = None,
+        **options: Unpack[PairOptions],
     ) -> "MDP":
         """A model from QuantEcon's state-action pairs form: pair i moves by `P[i,:]` and pays `rewards[i]`."""
-        return cls.from_outcomes(**arrays.pairs_form(state, action, P, payments(rewards, costs), options), indexed=True)
+        outcomes = arrays.pairs_form(state, action, P, payments(rewards, costs), options)
+        return cls.from_outcomes(**outcomes, indexed=True)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, **make_options: Any) -> "MDP":
+    def from_gymnasium(cls, env: "str | gymnasium.Env", **make_options: object) -> "MDP":
         """The exact model of a toy-text environment, given by id or as an object."""
-        from torchq.mdp.gym import published_outcomes
+        from torchq.mdp.gym import published_outcomes  # Gymnasium is imported only if it is used
 
         return cls.from_outcomes(**published_outcomes(env, make_options), indexed=True)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], **options: Any) -> "MDP":
+    def load(cls, path: FilePath, **options: Unpack[LoadOptions]) -> "MDP":
         """A model from a .csv, .parquet or .npz file.
 
         Options: `start`, `layout`, `columns`, `decimal`, `encoding` and `exact_labels`.
         """
-        from torchq.mdp.files import read_model
+        from torchq.mdp.files import read_model  # DuckDB is imported only if it is used
 
-        return read_model(cls, path, **options)
+        file = read_model(path, **options)
+        try:
+            mdp = cls.from_arrays(**file.arguments) if "P" in file.arguments else cls.from_outcomes(**file.arguments)
+        except InputError as error:
+            raise type(error)(f"{file.path}: {error}") from None
+        mdp.ignored_columns = file.ignored_columns
+        return mdp
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Writes the model as .csv, .parquet or .npz, by the path's ending."""
         from torchq.mdp.files import write_model
 
-        write_model(self, path)
+        write_model(path, self, self.outcomes, self.initial)
 
     @property
     def start(self) -> torch.Tensor:
+        """[S]: the distribution of the first state, as a new tensor."""
         return torch.tensor(self.initial)
 
     @cached_property
-    def mean_reward(self) -> NDArray[np.floating]:
+    def mean_reward(self) -> Floats:
+        """[S*A]: each pair's expected reward, signed to be maximised. It is 0 for an inadmissible pair."""
         return self.outcomes.mean_rewards()
 
     @cached_property
-    def at_rest(self) -> NDArray[np.bool_]:
+    def at_rest(self) -> Flags:
         """[S]: the states in which nothing is ever paid again, whatever is done."""
         return ends.at_rest(self.outcomes, self.active)
 
@@ -172,7 +193,7 @@ class MDP(Space):
         """
         return self.cached("ended", None, self._free_loops_ended) or self
 
-    def transitions(self, pairs: NDArray[np.int64] | None = None) -> scipy.sparse.csr_array:
+    def transitions(self, pairs: Ints | None = None) -> scipy.sparse.csr_array:
         """A new sparse matrix from pairs (all, by default) to landings; its last column is the end state."""
         offsets, probability, _, _, landing = self.outcomes
         matrix = scipy.sparse.csr_array(
@@ -180,31 +201,26 @@ class MDP(Space):
         )
         return matrix.copy() if pairs is None else matrix[pairs]
 
-    def under(self, policy: Any) -> "MDP":
+    def under(self, policy: PolicyLike) -> "MDP":
         """The one-action model that follows a policy: [S] actions or [S,A] probabilities."""
-        pair = self.outcomes.pair
+        outcomes = self.outcomes
+        pair = outcomes.pair
         weight = self.policy_table(policy).ravel()[pair]
         kept = np.flatnonzero(weight)
-        probability, reward, next_state, landing = (column[kept] for column in cast(Any, self.outcomes[1:]))
         state = pair[kept] // self.n_actions
         columns = Columns(
-            state,
-            np.zeros_like(state),
-            next_state,
-            self.sign * reward,
-            landing == self.n_states,
-            self.states,
-            [POLICY],
+            state=state,
+            action=np.zeros_like(state),
+            next_state=outcomes.next_state[kept],
+            reward=self.sign * outcomes.reward[kept],
+            terminated=outcomes.landing[kept] == self.n_states,
+            states=self.states,
+            actions=[POLICY],
         )
-        return MDP(
-            columns,
-            weight[kept] * probability,
-            minimize=self.minimize,
-            start=self.initial,
-            coordinates=self.coordinates,
-        )
+        probability = weight[kept] * outcomes.probability[kept]
+        return MDP(columns, probability, minimize=self.minimize, start=self.initial, coordinates=self.coordinates)
 
-    def cached(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
+    def cached(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
         """Keeps the latest result of each name, such as the exact solution for the last gamma."""
         if name not in self._memo or self._memo[name][0] != key:
             self._memo.pop(name, None)
@@ -214,7 +230,7 @@ class MDP(Space):
     def __repr__(self) -> str:
         return super().__repr__()[:-1] + mention_ignored(self.ignored_columns) + ")"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_memo": {}}
 
     def _free_loops_ended(self) -> "MDP | None":
@@ -227,26 +243,39 @@ class MDP(Space):
         ended.outcomes.landing[looping] = self.n_states
         return ended
 
-    def _normalised(self, pair: NDArray[np.int64], probability: NDArray[Any]) -> NDArray[np.floating]:
-        if (bad := ~(probability >= 0)).any():
+    def _normalised(self, pair: Ints, probability: Numbers) -> Floats:
+        """Checks that the probabilities of each admissible pair sum to about 1, and divides them by that sum."""
+        invalid = ~(probability >= 0)
+        if invalid.any():
+            outcome = invalid.argmax()
             raise InputError(
-                f"{self.pair_name(pair[bad.argmax()])} has the probability {probability[bad.argmax()]}; "
-                "each must be from 0 to 1"
+                f"{self.pair_name(pair[outcome])} has the probability {probability[outcome]}; each must be from 0 to 1"
             )
         totals = np.bincount(pair, probability, self.admissible.size)
-        if (bad := np.abs(totals - self.admissible.ravel()) > checks.SUM_TOLERANCE).any():
-            total = totals[bad.argmax()]
-            hint = "; if the pair is inadmissible, mask it or leave it out" if total == 0 else ""
-            raise InputError(
-                f"the probabilities of {self.pair_name(int(bad.argmax()))} sum to {total:.6g}, not 1{hint}"
-            )
-        return probability / np.where(np.abs(totals - 1) > 1e-14, np.maximum(totals, 0.5), 1)[pair]
+        wrong = np.abs(totals - self.admissible.ravel()) > checks.SUM_TOLERANCE
+        if wrong.any():
+            first = int(wrong.argmax())
+            hint = "; if the pair is inadmissible, mask it or leave it out" if totals[first] == 0 else ""
+            raise InputError(f"the probabilities of {self.pair_name(first)} sum to {totals[first]:.6g}, not 1{hint}")
+        divisors = np.maximum(totals, 0.5)  # each total is now near 1, or near 0 if the pair is inadmissible
+        return probability / np.where(np.abs(totals - 1) > checks.SUM_ROUNDING, divisors, 1)[pair]
 
     def _refuse_dead_ends(self) -> None:
-        if not self.active.all() and (dead := ~np.append(self.active, True)[self.outcomes.landing]).any():
+        if self.active.all():
+            return
+        dead = ~np.append(self.active, True)[self.outcomes.landing]
+        if dead.any():
             outcome = dead.argmax()
             raise InputError(
                 f"{self.pair_name(self.outcomes.pair[outcome])} leads to state "
                 f"{self.states[self.outcomes.landing[outcome]]}, "
                 "which has no admissible action; give that state an action, or mark the outcome as terminated"
             )
+
+
+def _possible_by_pair(pair: Ints, probability: Floats) -> Ints | slice:
+    """The outcomes whose probability is not 0, sorted by pair. A slice, if that is all of them, spares copies."""
+    possible = slice(None) if probability.all() else np.flatnonzero(probability)
+    if (pair[1:] < pair[:-1]).any():
+        return np.arange(len(pair))[possible][np.argsort(pair[possible], kind="stable")]
+    return possible

@@ -1,43 +1,49 @@
 """A model's outcomes, as arrays in the order of the pairs."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from torchq.hints import Floats, Ints, Numbers
 from torchq.kernel.compiler import jit
 
 
 class Outcomes(NamedTuple):
-    """Pair `state * n_actions + action` owns the entries `offsets[pair]` to `offsets[pair + 1]`."""
+    """What can follow each state and action, with one entry per outcome.
 
-    offsets: NDArray[np.int64]
-    probability: NDArray[np.floating]
-    reward: NDArray[np.floating]  # to be maximised
+    Pair `state * n_actions + action` owns the entries `offsets[pair]` to `offsets[pair + 1]`.
+    """
+
+    offsets: Ints
+    probability: Floats
+    reward: Floats  # to be maximised
     next_state: NDArray[np.int32]
     landing: NDArray[np.int32]  # next_state, or n_states (the end state) where the outcome terminates
 
     @property
-    def pair(self) -> NDArray[np.int64]:
+    def pair(self) -> Ints:
+        """The pair that each outcome belongs to."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def mean(self, values: NDArray[Any]) -> NDArray[np.floating]:
+    def mean(self, values: Numbers) -> Floats:
         """Each pair's expectation of a value per outcome; 0 for an inadmissible pair."""
-        means, listed = np.zeros(len(self.offsets) - 1), self.offsets[1:] > self.offsets[:-1]
+        means = np.zeros(len(self.offsets) - 1)
+        listed = self.offsets[1:] > self.offsets[:-1]
         means[listed] = np.add.reduceat(self.probability * values, self.offsets[:-1][listed])
         return means
 
-    def targets(self, values: NDArray[np.floating], gamma: float) -> NDArray[np.floating]:
+    def targets(self, values: Floats, gamma: float) -> Floats:
         """Each outcome's r + gamma * V(landing). `values` covers the states and, last, the end state."""
         return self.reward + gamma * values[self.landing]
 
-    def mean_rewards(self) -> NDArray[np.floating]:
-        """By pair. It is exact where all outcomes pay the same, and 0 where they cancel to within rounding."""
+    def mean_rewards(self) -> Floats:
+        """Each pair's expected reward: exact where all outcomes pay the same, and 0 where they cancel to rounding."""
         return _mean_rewards(self.offsets, self.probability, self.reward)
 
 
 @jit
-def _mean_rewards(offsets: Any, probability: Any, reward: Any) -> Any:
+def _mean_rewards(offsets: Ints, probability: Floats, reward: Floats) -> Floats:
     means = np.zeros(len(offsets) - 1)
     for pair in range(len(means)):
         first = np.uint64(offsets[pair])

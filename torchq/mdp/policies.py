@@ -2,22 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
-from numpy.typing import NDArray
 
 from torchq import checks
 from torchq.errors import InputError
+from torchq.hints import Floats, Labels, PolicyLike
 from torchq.mdp import labels
 
 NO_ACTION = -1
 
 
-def probabilities(name: str, policy: Any, states: Sequence[Any], actions: Sequence[Any]) -> NDArray[np.floating]:
-    """A new [S,A] table, with a row of zeros where the policy is empty."""
+def probabilities(name: str, policy: PolicyLike, states: Labels, actions: Labels) -> Floats:
+    """A policy as a new [S,A] table of probabilities, with a row of zeros where it takes no action."""
     if labels.is_labelled(policy):
-        entries = labels.aligned(name, policy, states, actions, None)
+        entries = labels.by_state(name, policy, states, actions, missing=None)
         return _from_entries(name, entries, states, actions, labels_first=isinstance(policy, Mapping))
     if _is_sequence_of_actions(policy, actions):
         _require_shape(name, (len(policy),), states, actions)
@@ -30,7 +30,7 @@ def probabilities(name: str, policy: Any, states: Sequence[Any], actions: Sequen
     return (given[:, None] == np.arange(len(actions))).astype(float)
 
 
-def _is_sequence_of_actions(policy: Any, actions: Sequence[Any]) -> bool:
+def _is_sequence_of_actions(policy: object, actions: Labels) -> TypeGuard[Sequence[object]]:
     """Whether it is 1-D and may hold labels. Where each label is its own index, numbers are left to NumPy."""
     if isinstance(policy, np.ndarray):
         return policy.ndim == 1 and policy.dtype.kind in "OUT"
@@ -40,9 +40,7 @@ def _is_sequence_of_actions(policy: Any, actions: Sequence[Any]) -> bool:
     return any(isinstance(entry, kinds) or (isinstance(entry, tuple) and entry in actions) for entry in policy)
 
 
-def _from_entries(
-    name: str, entries: list[Any], states: Sequence[Any], actions: Sequence[Any], labels_first: bool
-) -> NDArray[np.floating]:
+def _from_entries(name: str, entries: list[object], states: Labels, actions: Labels, labels_first: bool) -> Floats:
     """Each entry is an action, or a list of probabilities. With `labels_first`, numbers are labels if any label is."""
     table = np.zeros((len(states), len(actions)))
     chosen = {}
@@ -51,13 +49,12 @@ def _from_entries(
             cells = [0 if cell is None else cell for cell in entry]
             table[state] = checks.reals(f"{name} in state {states[state]}", cells, (len(actions),))
         elif not labels.is_missing(entry) and (entry != NO_ACTION or entry in actions):
-            chosen[state] = entry.item() if hasattr(entry, "item") else entry
+            chosen[state] = labels.unboxed(entry)
     if labels_first and any(isinstance(label, Real) for label in actions):
         places = labels.positions(chosen.values(), actions)
     else:
-        places = labels.either_way(
-            name, list(chosen.values()), actions, "give labels in a dict, or indices in an array"
-        )
+        remedy = "give labels in a dict, or indices in an array"
+        places = labels.either_way(name, list(chosen.values()), actions, remedy)
     for (state, entry), place in zip(chosen.items(), places, strict=True):
         if place is None:
             raise InputError(f"{name} takes {entry!r} in state {states[state]}, which is not among the actions")
@@ -65,7 +62,7 @@ def _from_entries(
     return table
 
 
-def _require_shape(name: str, shape: tuple[int, ...], states: Sequence[Any], actions: Sequence[Any]) -> None:
+def _require_shape(name: str, shape: tuple[int, ...], states: Labels, actions: Labels) -> None:
     if shape not in ((len(states),), (len(states), len(actions))):
         raise InputError(
             f"{name} must have shape [{len(states)}] (actions) or {[len(states), len(actions)]} (probabilities); "
