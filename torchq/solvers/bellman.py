@@ -7,38 +7,49 @@ and probabilities differ from the given ones by a few roundings. That is what th
 
 `values` has a row for each state, one of zeros for the end, and one for the average reward (0 unless gamma = 1 and
 nothing ends). A row holds two numbers whose sum is the value, which gives floats 32 digits. The same functions run
-compiled on floats, and as plain Python on decimals.
+compiled on floats, which their hints show, and as plain Python on decimals.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from torchq.hints import Floats
+from torchq.kernel import primitives
 from torchq.kernel.compiler import jit, shared
-from torchq.kernel.primitives import index
+from torchq.solvers.model import Policy, Rows
+
+Number = TypeVar("Number", float, Decimal)
+index: Callable[[int], int] = primitives.index  # never given a tensor here, so an indexed entry is one number
 
 EPSILON = float(np.finfo(float).eps)
-HIGH, LOW = 0, 1  # the columns of `values`
-AVERAGE = -1  # its last row
+HIGH = 0  # the column of `values` that has each value's leading digits
+LOW = 1  # the column that has the rest
+AVERAGE = -1  # the row of `values` that has the average reward
+STATES = slice(None, -2)  # the rows that belong to the states
 
 
-class Terms(NamedTuple):
+class Terms(NamedTuple, Generic[Number]):
     """The constants of the equation and of its slack, all floats or all decimals."""
 
-    gamma: Any
-    rounding: Any  # of the model's own numbers
-    resolution: Any  # relative to a value, the least difference that counts
-    underflow: Any  # the least number that counts
+    gamma: Number
+    rounding: Number  # of the model's own numbers
+    resolution: Number  # relative to a value, the least difference that counts
+    underflow: Number  # the least number that counts
 
 
 @shared
-def advantage(rows: Any, values: Any, terms: Any, state: Any, pair: Any) -> Any:
-    """The pair's advantage, and its slack."""
+def advantage(rows: Rows, values: Floats, terms: Terms[float], state: int, pair: int) -> tuple[float, float]:
+    """A pair's advantage under the values, and the slack within which that counts as 0."""
     high = values[index(state), HIGH]
     low = values[index(state), LOW]
     first = rows.offsets[index(pair)]
     last = rows.offsets[index(pair + 1)]
-    drift = spread = 0 * terms.gamma
+    zero = 0 * terms.gamma  # a float or a decimal
+    drift = zero
+    spread = zero
     for outcome in range(index(first), index(last)):
         landing = index(rows.landing[outcome])
         rise = rows.probability[outcome] * ((values[landing, HIGH] - high) + (values[landing, LOW] - low))
@@ -46,14 +57,15 @@ def advantage(rows: Any, values: Any, terms: Any, state: Any, pair: Any) -> Any:
         spread += abs(rise)
     net = (rows.reward[index(pair)] - values[AVERAGE, HIGH]) - values[AVERAGE, LOW]
     decay = (1 - terms.gamma) * high
+    # The sum over the outcomes rounds once for each of them, beyond the few roundings in every term.
     slack = terms.rounding * (2 * (abs(net) + abs(decay)) + (4 + last - first) * terms.gamma * spread)
     floor = terms.resolution * (abs(high) + abs(values[AVERAGE, HIGH])) + terms.underflow
     return (net - decay) + terms.gamma * drift, slack + floor
 
 
 @shared
-def add(values: Any, row: Any, amount: Any) -> None:
-    """`values[row] += amount`, keeping what the high part rounds off (Knuth's two-sum)."""
+def add(values: Floats, row: int, amount: float) -> None:
+    """Adds an amount to `values[row]`, keeping what the high part rounds off (Knuth's two-sum)."""
     high = values[row, HIGH]
     total = high + amount
     taken = total - high
@@ -63,7 +75,8 @@ def add(values: Any, row: Any, amount: Any) -> None:
 
 
 @jit
-def add_to_all(values: Any, change: Any, constant: float, average: float) -> None:
+def add_to_all(values: Floats, change: Floats, constant: float, average: float) -> None:
+    """Adds `change[state] + constant` to each state's value, and `average` to the average reward."""
     for state in range(len(change)):
         add(values, index(state), change[state])
         if constant != 0:
@@ -72,7 +85,9 @@ def add_to_all(values: Any, change: Any, constant: float, average: float) -> Non
 
 
 @jit
-def residuals(rows: Any, values: Any, terms: Any, residual: Any, negligible: float, first: int, last: int) -> Any:
+def residuals(
+    rows: Rows, values: Floats, terms: Terms[float], residual: Floats, negligible: float, first: int, last: int
+) -> tuple[float, float]:
     """Fills in a chain's residuals, with 0 for those below `negligible` times their slack.
 
     Of the states whose residual is past its slack, returns the largest residual (0 if there is none) and least slack.
@@ -92,7 +107,15 @@ def residuals(rows: Any, values: Any, terms: Any, residual: Any, negligible: flo
 
 @jit
 def improve(
-    rows: Any, values: Any, terms: Any, policy: Any, advantages: Any, slacks: Any, sweep: int, first: int, last: int
+    rows: Rows,
+    values: Floats,
+    terms: Terms[float],
+    policy: Policy,
+    advantages: Floats,
+    slacks: Floats,
+    sweep: int,
+    first: int,
+    last: int,
 ) -> int:
     """Switches each state of a range to the best action that is surely better, and returns how many switched.
 
@@ -103,7 +126,8 @@ def improve(
     switched = 0
     for position in range(first, last):
         state = first + last - 1 - position if sweep < 0 else position
-        best = current = policy[state]
+        current = policy[state]
+        best = current
         surest = -np.inf
         for action in range(n_actions):
             pair = state * n_actions + action

@@ -5,7 +5,6 @@ The change is then 0 in one state, the anchor.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg.lapack
@@ -13,22 +12,35 @@ import scipy.sparse
 import scipy.sparse.csgraph
 import scipy.sparse.linalg
 
+from torchq.hints import Floats
 from torchq.kernel.compiler import jit
 from torchq.kernel.pool import shared_out
 from torchq.kernel.primitives import index
-from torchq.solvers.model import MAX_BAND, Floats, Model
+from torchq.solvers.model import MAX_BAND, Model, Rows
 
 # From b, and the error that is small enough, to (change, level); or None if the method does not work on this chain.
 Correction = Callable[[Floats, float], tuple[Floats, float] | None]
 
 NEARLY_ONE = 1 - 1e-11  # the largest discount at which a chain that never ends is safe to factorise
-MAX_DENSE = 300
-PATIENCE = 12  # sweeps, in which the error must shrink by:
-SHRINKAGE = 0.3
+MAX_DENSE = 300  # states, up to which a dense LU is quick
+PATIENCE = 12  # sweeps over which progress is measured
+SHRINKAGE = 0.3  # the share of the error that may be left after that many
+
+# GCROT(m, k), for one correction.
+KRYLOV_TOLERANCE = 1e-8  # relative to the residual
+KRYLOV_ITERATIONS = 30
+KRYLOV_INNER_STEPS = 20  # m
+KRYLOV_KEPT_VECTORS = 10  # k
+
+# When a sparse LU stays small.
+FEW_STATES = 2000  # so few that any fill is affordable
+TREE_MOVES = 1.1  # per state, in a chain that is nearly a tree
+HUB_MOVES = 10  # times the root of the number of states: the moves into a state that make it a hub
+GRID_BAND = 4  # times that root: the bandwidth of a chain that is as local as a 2-D grid
 
 
 def by_sweeps(chain: Model, gamma: float, anchor: int) -> Correction:
-    """Relative value iteration, for as long as it converges quickly."""
+    """A correction by relative value iteration, which gives up unless it converges quickly."""
 
     def correct(residual: Floats, goal: float) -> tuple[Floats, float] | None:
         change = np.zeros(chain.n_states)
@@ -46,12 +58,13 @@ def by_sweeps(chain: Model, gamma: float, anchor: int) -> Correction:
                 return None
             sizes.append(size)
             shared_out(_next_term, (chain.rows, gamma, term, following), chain.n_states, len(chain.rows.landing))
-            term, following = following, term
+            term, following = following, term  # the old term's memory takes the next one
 
     return correct
 
 
 def by_krylov(chain: Model, gamma: float, anchor: int) -> Correction:
+    """A correction by a Krylov method, for a large chain that mixes slowly and whose LU factors would fill in."""
     moves = chain.transitions()[:, :-1]
     border = 0.0 if chain.episodic else 1.0  # moves the eigenvalue 1 - gamma away from 0
     operator = scipy.sparse.linalg.LinearOperator(
@@ -60,7 +73,15 @@ def by_krylov(chain: Model, gamma: float, anchor: int) -> Correction:
 
     def correct(residual: Floats, goal: float) -> tuple[Floats, float]:
         size = np.abs(residual).max()
-        change = size * scipy.sparse.linalg.gcrotmk(operator, residual / size, rtol=1e-8, maxiter=30, m=20, k=10)[0]
+        solution, _ = scipy.sparse.linalg.gcrotmk(
+            operator,
+            residual / size,
+            rtol=KRYLOV_TOLERANCE,
+            maxiter=KRYLOV_ITERATIONS,
+            m=KRYLOV_INNER_STEPS,
+            k=KRYLOV_KEPT_VECTORS,
+        )
+        change = size * solution
         common = border * change[anchor]
         return change - common, border * float(change.mean()) + (1 - gamma) * common
 
@@ -68,7 +89,7 @@ def by_krylov(chain: Model, gamma: float, anchor: int) -> Correction:
 
 
 def by_factors(chain: Model, gamma: float, anchor: int | None) -> Correction:
-    """An LU factorisation. With an anchor, it also serves a discount that is a little above gamma."""
+    """A correction by LU factorisation. With an anchor, it also serves a discount that is a little above gamma."""
     try:
         solve = _factorise(chain, gamma)
     except RuntimeError:  # SuperLU's word for a singular matrix
@@ -84,6 +105,7 @@ def by_factors(chain: Model, gamma: float, anchor: int | None) -> Correction:
 
 
 def factorises_at_once(chain: Model) -> bool:
+    """Whether a chain is so small, or so narrowly banded, that no iterative method is worth trying."""
     return chain.n_states <= MAX_DENSE or chain.bandwidth <= MAX_BAND
 
 
@@ -91,13 +113,13 @@ def fills_little(chain: Model) -> bool:
     """Whether a sparse LU stays small: the chain is nearly a tree, or is as local as a 2-D grid once reordered."""
     size = chain.n_states
     moves = chain.transitions()[:, :-1]
-    if size <= 2000 or moves.nnz <= 1.1 * size:
+    if size <= FEW_STATES or moves.nnz <= TREE_MOVES * size:
         return True
-    usual = np.bincount(moves.indices, minlength=size) < 10 * np.sqrt(size)  # hubs are eliminated last
+    usual = np.bincount(moves.indices, minlength=size) < HUB_MOVES * np.sqrt(size)  # hubs are eliminated last
     local = moves[usual][:, usual]
     place = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(local))
     row, column = local.nonzero()
-    return bool(np.abs(place[row] - place[column]).max(initial=0) <= 4 * np.sqrt(size))
+    return bool(np.abs(place[row] - place[column]).max(initial=0) <= GRID_BAND * np.sqrt(size))
 
 
 def _factorise(chain: Model, gamma: float) -> Callable[[Floats], Floats]:
@@ -105,24 +127,29 @@ def _factorise(chain: Model, gamma: float) -> Callable[[Floats], Floats]:
     size = chain.n_states
     band = chain.bandwidth
     diagonal = _diagonal(chain.rows, gamma)
-    if band > MAX_BAND:
-        moves = chain.transitions()[:, :-1]
-        others = moves - scipy.sparse.diags_array(moves.diagonal())
-        matrix = scipy.sparse.diags_array(diagonal) - gamma * others
-        if size > MAX_DENSE:
-            return scipy.sparse.linalg.splu(matrix.tocsc()).solve
-        factors, pivots, _ = scipy.linalg.lapack.dgetrf(matrix.toarray())
-        return lambda b: scipy.linalg.lapack.dgetrs(factors, pivots, b)[0]
-    bands = _bands(chain.rows, gamma, diagonal, band).T
-    if band == 1 and size > 2:
-        tridiagonal = scipy.linalg.lapack.dgttrf(bands[3, :-1], diagonal, bands[1, 1:])[:-1]
+    if band <= MAX_BAND:
+        return _factorise_banded(_bands(chain.rows, gamma, diagonal, band).T, diagonal, band)
+    moves = chain.transitions()[:, :-1]
+    others = moves - scipy.sparse.diags_array(moves.diagonal())
+    matrix = scipy.sparse.diags_array(diagonal) - gamma * others
+    if size > MAX_DENSE:
+        return scipy.sparse.linalg.splu(matrix.tocsc()).solve
+    factors, pivots, _ = scipy.linalg.lapack.dgetrf(matrix.toarray())
+    return lambda b: scipy.linalg.lapack.dgetrs(factors, pivots, b)[0]
+
+
+def _factorise_banded(bands: Floats, diagonal: Floats, band: int) -> Callable[[Floats], Floats]:
+    if band == 1 and len(diagonal) > 2:
+        below = bands[3, :-1]
+        above = bands[1, 1:]
+        tridiagonal = scipy.linalg.lapack.dgttrf(below, diagonal, above)[:-1]
         return lambda b: scipy.linalg.lapack.dgttrs(*tridiagonal, b)[0]
     factors, pivots, _ = scipy.linalg.lapack.dgbtrf(bands, band, band, overwrite_ab=True)
     return lambda b: scipy.linalg.lapack.dgbtrs(factors, band, band, b, pivots)[0]
 
 
 @jit
-def _add_term(change: Any, term: Any, common: float) -> float:
+def _add_term(change: Floats, term: Floats, common: float) -> float:
     """Takes the common part out of the term, adds the rest to the change, and returns its size."""
     size = 0.0
     for state in range(len(change)):
@@ -133,7 +160,7 @@ def _add_term(change: Any, term: Any, common: float) -> float:
 
 
 @jit
-def _next_term(rows: Any, gamma: float, term: Any, following: Any, first: int, last: int) -> None:
+def _next_term(rows: Rows, gamma: float, term: Floats, following: Floats, first: int, last: int) -> None:
     for state in range(first, last):
         expected = 0.0
         for outcome in range(index(rows.offsets[state]), index(rows.offsets[index(state + 1)])):
@@ -142,8 +169,8 @@ def _next_term(rows: Any, gamma: float, term: Any, following: Any, first: int, l
 
 
 @jit
-def _diagonal(rows: Any, gamma: float) -> Any:
-    """That of I - gamma P, from the chance of leaving, which stays exact where the chance of staying rounds to 1."""
+def _diagonal(rows: Rows, gamma: float) -> Floats:
+    """The diagonal of I - gamma P, from the chance of leaving, which is exact even if that of staying rounds to 1."""
     diagonal = np.full(len(rows.reward), 1 - gamma)
     for state in range(len(diagonal)):
         for outcome in range(index(rows.offsets[state]), index(rows.offsets[state + 1])):
@@ -153,7 +180,7 @@ def _diagonal(rows: Any, gamma: float) -> Any:
 
 
 @jit
-def _bands(rows: Any, gamma: float, diagonal: Any, band: int) -> Any:
+def _bands(rows: Rows, gamma: float, diagonal: Floats, band: int) -> Floats:
     """I - gamma P in the transpose of LAPACK's band storage."""
     bands = np.zeros((len(diagonal), 3 * band + 1))
     for state in range(len(diagonal)):

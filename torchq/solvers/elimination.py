@@ -6,41 +6,50 @@ It serves the chains that floats cannot solve: those that take more than about 1
 import decimal
 import heapq
 import inspect
+from contextlib import AbstractContextManager
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from torchq.errors import ConvergenceError
+from torchq.hints import Floats
 from torchq.solvers import bellman
-from torchq.solvers.bellman import AVERAGE, EPSILON, HIGH, Terms
+from torchq.solvers.bellman import AVERAGE, EPSILON, HIGH, STATES, Terms
 from torchq.solvers.evaluator import Evaluator
-from torchq.solvers.model import Floats, Model, Policy, Rows
+from torchq.solvers.model import DecimalRows, Model, Policy
 
 Decimals = NDArray[np.object_]
-SPARE_DIGITS = 60
+SPARE_DIGITS = 60  # of precision, beyond those that a long horizon uses up
+NOISY_DIGITS = 20  # the last ones of a value, in which a difference does not count
+AVERAGE_ROUNDINGS = 8  # of the mean size of the rewards, by which a policy's long-run averages may differ
 MAX_HORIZON_DIGITS = 330  # gains that would take longer than 1e330 steps to matter count as ties
-MAX_OUTCOMES = 1_000_000
+MAX_OUTCOMES = 1_000_000  # of a model that is turned into decimals
 MAX_UPDATES = 3_000_000  # in one elimination; a grid of 60 x 60 takes about that
 
 
 def horizon_digits(model: Model) -> int:
-    """No policy takes more than 10 to this power steps to end or mix, since no path needs a state twice."""
+    """A number k such that no policy takes over 10^k steps to end or mix, since no path needs a state twice."""
     offsets, probability, _, _ = model.rows
     rarest = np.minimum.reduceat(probability, offsets[: -1 : model.n_actions])
     return min(int(np.log10(model.n_states) - np.log10(rarest).sum()) + 1, MAX_HORIZON_DIGITS)
 
 
-def context() -> Any:
-    """`Elimination` must run inside this, since it sets the precision. The caller's own settings play no part."""
-    traps: Any = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
+def context() -> AbstractContextManager[decimal.Context]:
+    """The decimal context that `Elimination` must run in, since it sets the precision.
+
+    The caller's own settings play no part.
+    """
+    traps: list[type[decimal.DecimalException]] = [decimal.InvalidOperation, decimal.DivisionByZero, decimal.Overflow]
     return decimal.localcontext(
         decimal.Context(SPARE_DIGITS, decimal.ROUND_HALF_EVEN, decimal.MIN_EMIN, decimal.MAX_EMAX, traps=traps)
     )
 
 
-class Elimination(Evaluator):
+class Elimination(Evaluator[Decimal]):
+    """Evaluates policies by eliminating states in decimal arithmetic. It must run inside `context()`."""
+
+    rows: DecimalRows
     number = Decimal
     improvement = staticmethod(inspect.unwrap(bellman.improve))
 
@@ -48,17 +57,17 @@ class Elimination(Evaluator):
         offsets, probability, landing, reward = model.rows
         if len(probability) > MAX_OUTCOMES:
             raise _too_large(f"{MAX_OUTCOMES:,} outcomes")
-        rows = Rows(offsets.tolist(), _decimals(probability), landing.tolist(), _decimals(reward))
+        rows = DecimalRows(offsets.tolist(), _decimals(probability), landing.tolist(), _decimals(reward))
         super().__init__(model, gamma, rows)
         self.max_updates = max_updates
         decimal.getcontext().prec = SPARE_DIGITS + (horizon_digits(model) if gamma == 1 else 0)
 
     def float_values(self) -> Floats:
         high = self.values[:, HIGH].astype(float)
-        return np.column_stack([high, (self.values[:, HIGH] - _decimals(high)).astype(float)])
+        return np.column_stack([high, (self.values[:, HIGH] - np.array(_decimals(high))).astype(float)])
 
-    def terms(self) -> Terms:
-        resolution = Decimal(self.caution).scaleb(20 - decimal.getcontext().prec)
+    def terms(self) -> Terms[Decimal]:
+        resolution = Decimal(self.caution).scaleb(NOISY_DIGITS - decimal.getcontext().prec)
         return Terms(self.gamma, self.caution * Decimal(EPSILON), resolution, Decimal(0))
 
     def evaluate(self, policy: Policy, rough: bool) -> bool:
@@ -66,13 +75,13 @@ class Elimination(Evaluator):
         factors = self._precise_factors(pairs)
         reward = np.array([self.rows.reward[pair] for pair in pairs])
         if not self.averaged:
-            self.values[:-2, HIGH] = factors.total(reward)
+            self.values[STATES, HIGH] = factors.total(reward)
             return True
         average = factors.mean(reward)
-        if np.ptp(average) > 8 * Decimal(EPSILON) * factors.mean(np.abs(reward)).max():
+        if np.ptp(average) > AVERAGE_ROUNDINGS * Decimal(EPSILON) * factors.mean(np.abs(reward)).max():
             raise ConvergenceError("a policy has more than one long-run average")
         relative = factors.total(reward - average)
-        self.values[:-2, HIGH] = relative - factors.mean(relative)
+        self.values[STATES, HIGH] = relative - factors.mean(relative)
         self.values[AVERAGE, HIGH] = average[0]
         return True
 
@@ -94,7 +103,7 @@ class Factors:
     subtracted. The last state of each recurrent class has no move left. It stays, as the class's anchor.
     """
 
-    def __init__(self, rows: Rows, pairs: list[int], gamma: Decimal, max_updates: int) -> None:
+    def __init__(self, rows: DecimalRows, pairs: list[int], gamma: Decimal, max_updates: int) -> None:
         self.end = len(pairs)
         self.moves: list[dict[int, Decimal]] = [{} for _ in pairs]
         self.sources: list[set[int]] = [set() for _ in range(self.end + 1)]
@@ -170,7 +179,7 @@ class Factors:
         return np.array(values[:-1])
 
 
-def _decimals(numbers: NDArray[np.floating]) -> Any:
+def _decimals(numbers: Floats) -> list[Decimal]:
     return [Decimal(number) for number in numbers.tolist()]
 
 

@@ -1,14 +1,13 @@
 """Which policies end, and which can go on for ever."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 
+from torchq.hints import Flags, Floats, Ints
 from torchq.kernel.compiler import jit
 from torchq.mdp import graphs
-from torchq.solvers.model import Flags, Model, Policy, Rows
+from torchq.solvers.model import Model, Policy, Rows
 
 MAX_WAIT = 1e6  # steps; a rarer move counts as this long, so that no sum of lengths rounds a step away
 
@@ -59,17 +58,19 @@ def stranded(rows: Rows, policies: Policy, finished: Flags, may_rest: Flags) -> 
     return _stranded(rows, np.ascontiguousarray(policies), finished, may_rest)
 
 
-def _distances_to_the_end(model: Model, moves: scipy.sparse.csr_array, allowed: Flags) -> Any:
+def _distances_to_the_end(model: Model, moves: scipy.sparse.csr_array, allowed: Flags) -> Floats:
     lengths = moves.copy()
     lengths.data = np.minimum(1 / moves.data, MAX_WAIT)
     lengths.data[~allowed.repeat(np.diff(moves.indptr))] = np.inf
     starts = np.append(lengths.indptr[:: model.n_actions], lengths.nnz).astype(np.int32)
-    forwards = scipy.sparse.csr_array((lengths.data, lengths.indices, starts), (model.n_states + 1,) * 2)
+    size = model.n_states + 1
+    forwards = scipy.sparse.csr_array((lengths.data, lengths.indices, starts), (size, size))
     return scipy.sparse.csgraph.dijkstra(forwards.T.tocsr(), indices=model.n_states)
 
 
 @jit
-def _trim(offsets: Any, sources: Any, allowed: Any, choices: Any, n_actions: int) -> None:
+def _trim(offsets: Ints, sources: Ints, allowed: Flags, choices: Ints, n_actions: int) -> None:
+    """Disallows each pair that can lead to a state with no choices left, until there is no such pair."""
     lost = list(np.flatnonzero(choices == 0))
     while lost:
         state = lost.pop()
@@ -82,7 +83,7 @@ def _trim(offsets: Any, sources: Any, allowed: Any, choices: Any, n_actions: int
 
 
 @jit
-def _stranded(rows: Any, policies: Any, finished: Any, may_rest: Any) -> Any:
+def _stranded(rows: Rows, policies: Policy, finished: Flags, may_rest: Flags) -> Flags:
     count, n_states = policies.shape
     result = np.empty((count, n_states), np.bool_)
     for k in range(count):

@@ -2,32 +2,34 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from decimal import Decimal
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
+from torchq.hints import Floats
 from torchq.kernel.pool import shared_out
-from torchq.solvers.bellman import Terms
-from torchq.solvers.model import Floats, Model, Policy, Rows
+from torchq.solvers.bellman import Number, Terms
+from torchq.solvers.model import DecimalRows, Model, Policy, Rows
 
-FIRST_CAUTION = 4
+FIRST_CAUTION = 4  # slacks that an advantage must pass to count, until rounding is seen to switch actions
 
 
-class Evaluator(abc.ABC):
+class Evaluator(abc.ABC, Generic[Number]):
     """Holds the values of the last policy that it evaluated, and each pair's advantage and slack under them.
 
     At gamma = 1 a policy must be sure to end if the model is episodic. Otherwise it must have one long-run average,
     and its values are relative ones with long-run mean 0.
     """
 
-    number: Any  # float or Decimal
+    number: type[Number]
     improvement: Callable[..., int]  # `bellman.improve`, compiled or not
 
-    def __init__(self, model: Model, gamma: Any, rows: Rows) -> None:
+    def __init__(self, model: Model, gamma: float | Decimal, rows: Rows | DecimalRows) -> None:
         """`rows` are the model's, in this arithmetic. `values` is laid out as `bellman` says."""
         self.model = model
-        self.gamma = self.number(gamma)
+        self.gamma: Number = self.number(gamma)
         self.rows = rows
         self.caution = FIRST_CAUTION  # how many slacks an advantage must pass to count
         dtype = float if self.number is float else object
@@ -37,6 +39,7 @@ class Evaluator(abc.ABC):
 
     @property
     def averaged(self) -> bool:
+        """Whether a policy is judged by its long-run average: gamma is 1 and nothing ends."""
         return self.gamma == 1 and not self.model.episodic
 
     @abc.abstractmethod
@@ -44,16 +47,17 @@ class Evaluator(abc.ABC):
         """Updates the values, and returns whether they are exact. `rough` allows an early stop that saves time."""
 
     @abc.abstractmethod
-    def terms(self) -> Terms:
+    def terms(self) -> Terms[Number]:
         """The constants for comparing actions, with the slack widened by the caution."""
 
     @abc.abstractmethod
     def float_values(self) -> Floats:
-        """`values`, with each as the sum of two floats."""
+        """The values, with each as the sum of two floats."""
 
     def improve(self, policy: Policy) -> int:
         """One greedy step, in place. Returns how many states switched."""
-        arguments = self.rows, self.values, self.terms(), policy, self.advantages, self.slacks, 0
+        no_sweep = 0
+        arguments = self.rows, self.values, self.terms(), policy, self.advantages, self.slacks, no_sweep
         work = len(self.rows.landing) if self.number is float else 0  # decimals keep to this thread's precision
         return sum(shared_out(self.improvement, arguments, self.model.n_states, work))
 
@@ -61,4 +65,5 @@ class Evaluator(abc.ABC):
         """More greedy steps, forwards and backwards, each on values that the last has raised."""
         arguments = self.rows, self.values.copy(), self.terms(), policy, self.advantages, self.slacks
         for sweep in range(sweeps):
-            self.improvement(*arguments, (-1) ** sweep, 0, self.model.n_states)
+            direction = -1 if sweep % 2 else 1
+            self.improvement(*arguments, direction, 0, self.model.n_states)

@@ -2,25 +2,30 @@
 
 import dataclasses
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from torchq.errors import InputError, NoSolutionError
+from torchq.hints import Flags, Floats
 from torchq.kernel.compiler import jit
 from torchq.kernel.primitives import index
 from torchq.mdp.model import MDP
 from torchq.solvers import endings
 from torchq.solvers.average import average_reward
 from torchq.solvers.iteration import Proof, policy_iteration, require_finite
-from torchq.solvers.model import Flags, Floats, Model, Policy, Rows, first_best
+from torchq.solvers.model import Model, Policy, Rows, first_best
 from torchq.solvers.total import total_reward
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Optimum:
-    """V is also given as `relative + level / (1 - gamma)`, which keeps its differences exact as gamma nears 1.
+    """A model's optimal policy and values, signed to be maximised.
 
+    V is also given as `relative + level / (1 - gamma)`, which keeps its differences exact as gamma nears 1.
     At gamma = 1 the level is the average reward. In an episodic model it is 0. A state with no action has zeros.
     """
 
@@ -36,14 +41,16 @@ class Optimum:
 
     @cached_property
     def q(self) -> Floats:
-        """[S,A], less the common level / (1 - gamma), and -inf where inadmissible."""
+        """[S,A]: the optimal Q less the common level / (1 - gamma), and -inf where inadmissible."""
         return self.action_values(self.relative, self.level)
 
     @property
     def scale(self) -> float:
+        """The size of the relative values and the level together, against which errors are measured."""
         return float(np.abs(self.relative).max() + abs(self.level))
 
     def action_values(self, values: Floats, level: float) -> Floats:
+        """[S,A]: r - level + gamma * E[values(s')], from the optimal `values`, whole or relative."""
         return _action_values(self.rows, np.append(values, 0.0), self.gamma, level, self.optimal)
 
     def ends_properly(self, policies: Policy, among: Flags) -> Flags:
@@ -57,11 +64,12 @@ class Optimum:
 
 
 def optimum(mdp: MDP, gamma: float) -> Optimum:
-    """The model keeps the last one."""
+    """A model's exact solution at a discount. The model caches it, for the last discount that was asked for."""
     return require_model(mdp).cached("optimum", gamma, lambda: _optimum(mdp, gamma))
 
 
-def require_model(mdp: Any) -> MDP:
+def require_model(mdp: object) -> MDP:
+    """The argument, which is refused unless it is an MDP."""
     if not isinstance(mdp, MDP):
         raise InputError(f"an exact solution needs an MDP; got {type(mdp).__name__}")
     return mdp
@@ -69,7 +77,11 @@ def require_model(mdp: Any) -> MDP:
 
 def _optimum(mdp: MDP, gamma: float) -> Optimum:
     model = Model.of(mdp)
-    proof, may_rest = _undiscounted(mdp, model) if gamma == 1 else (policy_iteration(model, gamma), None)
+    if gamma == 1:
+        proof, may_rest = _undiscounted(mdp, model)
+    else:
+        proof = policy_iteration(model, gamma)
+        may_rest = None
     require_finite(model, proof.high)
     policy = proof.policy if gamma == 1 else first_best(proof.tied, proof.tied)
     relative = proof.high
@@ -79,8 +91,8 @@ def _optimum(mdp: MDP, gamma: float) -> Optimum:
         relative = (proof.high - proof.high[smallest]) + (proof.low - proof.low[smallest])
         level = (1 - gamma) * float(proof.high[smallest])
 
-    def on_all_states(part: Any) -> Any:
-        if part is None or model.n_states == mdp.n_states:
+    def on_all_states(part: NDArray[Scalar]) -> NDArray[Scalar]:
+        if model.n_states == mdp.n_states:
             return part
         whole = np.zeros((mdp.n_states, *part.shape[1:]), part.dtype)
         whole[model.numbers] = part
@@ -94,12 +106,13 @@ def _optimum(mdp: MDP, gamma: float) -> Optimum:
         relative=on_all_states(relative),
         level=level,
         optimal=on_all_states(proof.tied),
-        may_rest=on_all_states(may_rest),
+        may_rest=None if may_rest is None else on_all_states(may_rest),
         residual=proof.residual,
     )
 
 
 def _undiscounted(mdp: MDP, model: Model) -> tuple[Proof, Flags | None]:
+    """The total reward if the model can end, or if its free loops give it a finite one; otherwise the average."""
     ending = mdp.with_free_loops_ended()
     if ending.episodic:
         try:
@@ -111,7 +124,7 @@ def _undiscounted(mdp: MDP, model: Model) -> tuple[Proof, Flags | None]:
 
 
 @jit
-def _action_values(rows: Any, values: Any, gamma: float, level: float, optimal: Any) -> Any:
+def _action_values(rows: Rows, values: Floats, gamma: float, level: float, optimal: Flags) -> Floats:
     """An optimal action gets exactly the state's value, and rounding lifts no other above it."""
     n_states, n_actions = optimal.shape
     q = np.full(optimal.shape, -np.inf)

@@ -1,12 +1,12 @@
 """Exact optimal values and exact policy values, as users get them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from torchq import checks
+from torchq.hints import PolicyLike
 from torchq.mdp.model import MDP
 from torchq.solvers.average import average_reward
 from torchq.solvers.model import Model
@@ -43,7 +43,7 @@ def solve(mdp: MDP, gamma: float) -> Solution:
     )
 
 
-def evaluate(mdp: MDP, policy: Any, gamma: float) -> torch.Tensor:
+def evaluate(mdp: MDP, policy: PolicyLike, gamma: float) -> torch.Tensor:
     """The values [S] of a policy, given in any form that `Space.policy_table` takes.
 
     The tensor has the attributes `residual` and `average`, as in `Solution`. At gamma = 1 in a model that can end,
@@ -62,7 +62,8 @@ def evaluate(mdp: MDP, policy: Any, gamma: float) -> torch.Tensor:
         average = None if mdp.episodic or not np.isfinite(values).all() else 0.0
     else:
         proof = average_reward(chain)
-        values[mdp.active], residual = proof.high, proof.residual
+        values[mdp.active] = proof.high
+        residual = proof.residual
         average = mdp.signed(proof.average)
     return _with_facts(torch.from_numpy(mdp.signed(values)), residual, average)
 

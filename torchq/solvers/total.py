@@ -7,16 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from torchq.errors import ConvergenceError, NoSolutionError
+from torchq.hints import Flags, Floats, Ints
 from torchq.mdp import graphs
 from torchq.solvers import endings
 from torchq.solvers.iteration import Proof, chain_values, policy_iteration, require_finite
-from torchq.solvers.model import Flags, Floats, Model, Policy, Rows
+from torchq.solvers.model import Model, Policy, Rows
 
 CANCELLED = 1e-13  # a long-run average this small, beside the rewards that make it up, is 0
 
 
 def total_reward(model: Model) -> tuple[Proof, Flags]:
-    """The optimum, and the states in which going on for ever at no reward is optimal.
+    """The policy with the best total reward, and the states in which going on for ever at no reward is optimal.
 
     The policy ends wherever ending is as good as that. To this end, a state that can idle gets an action that quits.
     """
@@ -37,13 +38,14 @@ def total_reward(model: Model) -> tuple[Proof, Flags]:
     policy = np.where(proof.policy == model.n_actions, idle.argmax(1), proof.policy)
     policy = np.where(may_rest & ~endings.may_end(model, policy), idle.argmax(1), policy)
     end = np.arange(model.n_states + 1) == model.n_states
-    if (stranded := endings.stranded(model.rows, policy[None], end, may_rest)[0]).any():
+    stranded = endings.stranded(model.rows, policy[None], end, may_rest)[0]
+    if stranded.any():
         raise ConvergenceError(f"the policy that was found does not end from state {model.name(stranded.argmax())}")
     return proof._replace(policy=policy, tied=proof.tied[:, :-1]), may_rest
 
 
 def chain_totals(chain: Model, floats_only: bool = False) -> tuple[Floats, float]:
-    """The totals, infinite where the chain can get caught in a class that gains or loses, and their residual."""
+    """A chain's total rewards, infinite where it can get caught in a class that gains or loses, and their residual."""
     offsets, _, landing, _ = chain.rows
     label = graphs.closed_classes(chain.graph())[:-1]
     signs = np.zeros(chain.n_states + 1)
@@ -56,7 +58,8 @@ def chain_totals(chain: Model, floats_only: bool = False) -> tuple[Floats, float
         signs[members] = sign
     gains = graphs.reaching(offsets, landing, signs > 0)[:-1]
     loses = graphs.reaching(offsets, landing, signs < 0)[:-1]
-    if (both := gains & loses).any():
+    both = gains & loses
+    if both.any():
         raise NoSolutionError(
             f"at gamma = 1 the policy has no total from state {chain.name(both.argmax())}: "
             "it can gain and lose for ever without ending"
@@ -85,7 +88,7 @@ def _ends(model: Model, policy: Policy) -> bool:
     return False
 
 
-def _paying_classes(chain: Model, label: Policy, floats_only: bool = False) -> Iterator[tuple[Policy, int]]:
+def _paying_classes(chain: Model, label: Ints, floats_only: bool = False) -> Iterator[tuple[Ints, int]]:
     """Recurrent states whose class has some reward, in groups that share the sign of their long-run average."""
     reward = chain.rows.reward
     recurrent = label >= 0
@@ -98,7 +101,8 @@ def _paying_classes(chain: Model, label: Policy, floats_only: bool = False) -> I
         cycle = dataclasses.replace(chain.restricted(label == mixed), episodic=False)
         average = chain_values(cycle, 1.0, floats_only).average
         size = chain_values(cycle.paying(np.abs(cycle.rows.reward)), 1.0, floats_only).average
-        yield np.flatnonzero(label == mixed), 0 if abs(average) <= CANCELLED * size else int(np.sign(average))
+        sign = 0 if abs(average) <= CANCELLED * size else int(np.sign(average))
+        yield np.flatnonzero(label == mixed), sign
 
 
 def _with_quit_action(model: Model, may_quit: Flags) -> Model:
