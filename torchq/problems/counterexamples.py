@@ -1,13 +1,21 @@
 """Small models, each made to show one weakness of Q-learning."""
 
 import statistics
-from typing import Any
 
 import numpy as np
 import torch
 
 from torchq import checks
 from torchq.mdp.model import MDP
+from torchq.problems.rows import from_rows
+
+PRIZES = 16  # that a gamble can pay
+MAX_GAMBLES = 10**5
+OUTER_STATES = 6  # of Baird's star; they come first
+CENTRE = OUTER_STATES  # the star's last state
+STAR_STATES = OUTER_STATES + 1
+DASHED = 0  # the star's action that leads to an outer state
+SOLID = 1  # the one that leads to the centre
 
 
 def wainwright(gamma: float, *, reward_noise: float = 0.0) -> MDP:
@@ -16,14 +24,12 @@ def wainwright(gamma: float, *, reward_noise: float = 0.0) -> MDP:
     State 1 moves to 2 or 3 by its action. Those pay 1, and stay with probability (4 gamma - 1) / (3 gamma)
     or fall into the absorbing 4 and 5. Zhao et al. add `reward_noise=0.5`: plus or minus that, by a fair coin.
     """
-    gamma, noise = (
-        checks.number("gamma, for the wainwright model,", gamma, 0.25, 1),
-        checks.number("reward_noise", reward_noise, 0),
-    )
+    gamma = checks.number("gamma, for the wainwright model,", gamma, 0.25, 1)  # so that `stay` is a probability
+    noise = checks.number("reward_noise", reward_noise, 0)
     stay = (4 * gamma - 1) / (3 * gamma)
     outcomes = []
     for action in range(2):
-        moves = [
+        moves = [  # state, next state, probability, reward
             (0, 1 + action, 1.0, 0),
             (1, 1, stay, 1),
             (1, 3, 1 - stay, 1),
@@ -37,7 +43,7 @@ def wainwright(gamma: float, *, reward_noise: float = 0.0) -> MDP:
             for state, to, p, reward in moves
             for shock in (noise, -noise)
         ]
-    return _from_rows(outcomes, states=range(1, 6), start=0)
+    return from_rows(outcomes, states=range(1, 6), start=0)
 
 
 def maximization_bias(n_gambles: int = 8, *, mean: float = -0.1, spread: float = 1.0) -> MDP:
@@ -45,14 +51,12 @@ def maximization_bias(n_gambles: int = 8, *, mean: float = -0.1, spread: float =
 
     After Sutton and Barto's Example 6.7. A gamble pays one of 16 equally likely normal quantiles.
     """
-    quantiles = np.array([statistics.NormalDist().inv_cdf((k + 0.5) / 16) for k in range(16)])
+    quantiles = np.array([statistics.NormalDist().inv_cdf((k + 0.5) / PRIZES) for k in range(PRIZES)])
     prizes = checks.number("mean", mean) + checks.number("spread", spread, 0) * quantiles / quantiles.std()
-    gambles = [
-        (1, action, 1, 1 / 16, prize, True)
-        for action in range(checks.whole("n_gambles", n_gambles, high=10**5))
-        for prize in prizes
-    ]
-    return _from_rows([(0, 0, 0, 1.0, 0.0, True), (0, 1, 1, 1.0, 0.0, False), *gambles], states=["A", "B"], start=0)
+    n_gambles = checks.whole("n_gambles", n_gambles, high=MAX_GAMBLES)
+    from_a = [(0, 0, 0, 1.0, 0.0, True), (0, 1, 1, 1.0, 0.0, False)]
+    from_b = [(1, action, 1, 1 / PRIZES, prize, True) for action in range(n_gambles) for prize in prizes]
+    return from_rows(from_a + from_b, states=["A", "B"], start=0)
 
 
 def baird() -> MDP:
@@ -61,24 +65,19 @@ def baird() -> MDP:
     Q* is 0, yet with `baird_features`, exploration that takes `solid` one time in seven, and a start
     away from 0, Galerkin Q(0) diverges for gamma near 1.
     """
-    dashed = [(state, 0, to, 1 / 6, 0.0, False) for state in range(7) for to in range(6)]
-    return _from_rows(
-        [*dashed, *((state, 1, 6, 1.0, 0.0, False) for state in range(7))],
-        states=range(1, 8),
-        actions=["dashed", "solid"],
-    )
+    states = range(STAR_STATES)
+    dashed = [(state, DASHED, to, 1 / OUTER_STATES, 0.0, False) for state in states for to in range(OUTER_STATES)]
+    solid = [(state, SOLID, CENTRE, 1.0, 0.0, False) for state in states]
+    return from_rows(dashed + solid, states=range(1, STAR_STATES + 1), actions=["dashed", "solid"])
 
 
 def baird_features() -> torch.Tensor:
-    """[7,2,15]: Baird's eight overlapping features for `solid`, and one per state for `dashed`."""
-    features = torch.zeros(7, 2, 15, dtype=torch.float64)
-    features[:, 0, 8:] = torch.eye(7)
-    features[:6, 1, :6], features[:6, 1, 7] = 2 * torch.eye(6), 1
-    features[6, 1, 6], features[6, 1, 7] = 1, 2
+    """The features [7,2,15] of Baird's star: his eight overlapping ones for `solid`, and one per state for `dashed`."""
+    common = STAR_STATES  # the feature of `solid` that all states share, which follows their own
+    features = torch.zeros(STAR_STATES, 2, 2 * STAR_STATES + 1, dtype=torch.float64)
+    features[:OUTER_STATES, SOLID, :OUTER_STATES] = 2 * torch.eye(OUTER_STATES)
+    features[:OUTER_STATES, SOLID, common] = 1
+    features[CENTRE, SOLID, CENTRE] = 1
+    features[CENTRE, SOLID, common] = 2
+    features[:, DASHED, common + 1 :] = torch.eye(STAR_STATES)
     return features
-
-
-def _from_rows(outcomes: list[Any], **options: Any) -> MDP:
-    state, action, next_state, probability, rewards, terminated = zip(*outcomes, strict=True)
-    moves = state, action, next_state, probability
-    return MDP.from_outcomes(*moves, rewards=rewards, terminated=terminated, indexed=True, **options)

@@ -1,25 +1,53 @@
 """Gridworlds drawn as text."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 from torchq import checks
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
+from torchq.problems.rows import OutcomeRow, from_rows
+
+Place: TypeAlias = tuple[int, int]  # row, column
 
 CLIFF = "............", "............", "............", "SCCCCCCCCCCG"
-MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}  # clockwise
 
 
 def gridworld(
     layout: Sequence[str] = CLIFF, *, slip: float = 0.0, step_reward: float = -1.0, cliff_reward: float = -100.0
 ) -> MDP:
-    """Rows of `.` (free), `#` (wall), `S` (start), `G` (goal, which ends the episode) and `C` (cliff, back to
-    the start).
+    """A gridworld drawn as rows of cells. The default is Sutton and Barto's cliff walk.
 
+    A cell is `.` (free), `#` (wall), `S` (start), `G` (goal, which ends the episode) or `C` (cliff, back to the start).
     With probability `slip` a move goes to one of the two sides instead. States are labelled `row:column`.
     """
     slip = checks.number("slip", slip, 0, 1)
+    cells, start = _read_layout(layout)
+    places = [place for place, cell in cells.items() if cell in ".SG"]
+    state_at = {place: state for state, place in enumerate(places)}
+    steps = list(MOVES.values())
+    turns = (0, 1 - slip), (1, slip / 2), (-1, slip / 2)  # quarter turns clockwise, each with its probability
+    outcomes: list[OutcomeRow] = []
+    for (row, column), state in state_at.items():
+        if cells[row, column] == "G":
+            continue
+        for action in range(len(steps)):
+            for turn, probability in turns:
+                down, right = steps[(action + turn) % len(steps)]
+                target = row + down, column + right
+                cell = cells.get(target, "#")
+                if cell == "C":
+                    outcomes.append((state, action, state_at[start], probability, cliff_reward, False))
+                else:
+                    next_state = state if cell == "#" else state_at[target]
+                    outcomes.append((state, action, next_state, probability, step_reward, cell == "G"))
+    labels = [f"{row}:{column}" for row, column in places]
+    return from_rows(outcomes, states=labels, actions=list(MOVES), start=state_at[start], coordinates=places)
+
+
+def _read_layout(layout: Sequence[str]) -> tuple[dict[Place, str], Place]:
+    """The cell at each place, and the place of the start."""
     if not isinstance(layout, Iterable):
         raise InputError(f"layout must be rows of cells, such as ['S..', '..G']; got {layout!r}")
     rows = layout.split() if isinstance(layout, str) else layout
@@ -29,26 +57,4 @@ def gridworld(
     starts = [place for place, cell in cells.items() if cell == "S"]
     if len(starts) != 1:
         raise InputError(f"the layout must have one S; it has {len(starts)}")
-    number = {place: k for k, place in enumerate(place for place, cell in cells.items() if cell in ".SG")}
-    steps, outcomes = list(MOVES.values()), []
-    for (row, column), state in number.items():
-        for action in range(4 * (cells[row, column] != "G")):
-            for turn, probability in (0, 1 - slip), (1, slip / 2), (3, slip / 2):
-                down, right = steps[(action + turn) % 4]
-                cell = cells.get((row + down, column + right), "#")
-                place = {"#": (row, column), "C": starts[0]}.get(cell, (row + down, column + right))
-                outcomes.append(
-                    (
-                        state,
-                        action,
-                        number[place],
-                        probability,
-                        cliff_reward if cell == "C" else step_reward,
-                        cell == "G",
-                    )
-                )
-    *moves, rewards, terminated = zip(*outcomes, strict=True)
-    names: Any = {"states": [f"{row}:{column}" for row, column in number], "actions": list(MOVES)}
-    return MDP.from_outcomes(
-        *moves, rewards=rewards, terminated=terminated, start=number[starts[0]], coordinates=list(number), **names
-    )
+    return cells, starts[0]
