@@ -8,7 +8,7 @@ import torch
 import torchq as tq
 from benchmarks import peers, plain
 from benchmarks.timing import Job, header, rates, row, seconds
-from torchq.algorithms.catalog import ALGORITHMS
+from torchq.algorithms import catalog
 
 GAMMA = 0.9999
 EXPLORATIONS = {
@@ -27,7 +27,7 @@ def ours(
     train: Any = None,
     **options: Any,
 ) -> Job:
-    template = ALGORITHMS[algo](mdp, gamma, **options)
+    template = catalog()[algo](mdp, gamma, **options)
 
     def prepare(steps: int) -> Any:
         agent = template.remade(runs=runs).to(device)
@@ -69,12 +69,12 @@ def rules() -> None:
     header("rule", "sampling", "exploration", "torchq", "plain Numba", "x plain", "share of relq")
     cells = [
         (algo, "trajectory", "epsilon_greedy" if "sarsa" in algo else "uniform")
-        for algo in ("relq", *(name for name in ALGORITHMS if name != "relq"), "averaged")
+        for algo in ("relq", *(name for name in catalog() if name != "relq"), "averaged")
     ]
     cells += [
         (algo, "trajectory", explore) for algo in ("relq", "double") for explore in ("epsilon_greedy", "softmax")
     ] + [("sarsa", "trajectory", "softmax")]
-    cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(ALGORITHMS) + 1] if algo != "td_lambda"]
+    cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(catalog()) + 1] if algo != "td_lambda"]
     for algo, sampling, explore in cells:
         evaluates, sync = "td" in algo, sampling == "sync"
         options = (

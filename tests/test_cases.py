@@ -8,11 +8,11 @@ import pytest
 import torch
 
 import torchq as tq
-from torchq.algorithms.catalog import ALGORITHMS
+from torchq.algorithms import catalog
 
 from support import close
 
-CONTROL = [kind for name, kind in ALGORITHMS.items() if "td" not in name and "sarsa" not in name]
+CONTROL = [kind for name, kind in catalog().items() if "td" not in name and "sarsa" not in name]
 
 
 @pytest.mark.parametrize("sampling", ["trajectory", "sync"])

@@ -11,7 +11,7 @@ import safetensors.torch
 
 import torchq as tq
 from torchq.errors import StorageError
-from torchq.training import checkpoint
+from torchq.training.shards import merged as merged_agents
 
 from support import close, same_state, small_model
 from support.commands import call, run, summary
@@ -79,7 +79,7 @@ def test_merged_shards_equal_one_process(kind):
     )
     expected, *histories = (tq.train(agent, mdp, 500) for agent in (whole, *shards))
     merged = tq.History.merged(histories)
-    assert same_state(whole, checkpoint.merged(shards))
+    assert same_state(whole, merged_agents(shards))
     close(
         [merged["mse"], merged.standard_error("mse")],
         [expected["mse"].tolist(), expected.standard_error("mse").tolist()],

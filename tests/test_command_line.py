@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import torchq as tq
-from torchq.app.settings import CONFIG_FOLDER
+from torchq.app.settings.schema import CONFIG_FOLDER
 
 from support import close
 from support.commands import ROOT, call, run, spawn, summary

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import torchq as tq
-from torchq.algorithms.catalog import ALGORITHMS
+from torchq.algorithms import catalog
 
 from support import close, dense, same_state, simulate, small_model
 
 MDP, GAMMA = small_model(), 0.8
-VARIANTS = {name: (kind, {}) for name, kind in ALGORITHMS.items()} | {
+VARIANTS = {name: (kind, {}) for name, kind in catalog().items()} | {
     "vrq": (tq.VarianceReducedQ, {"recentring": 2, "iterations": 4}),
     "balanced speedy": (tq.SpeedyQ, {"balanced": True}),
     "block relzap": (tq.RelativeZapQ, {"block": 1}),
@@ -21,7 +21,7 @@ CASES = [
     (name, sampling)
     for name in VARIANTS
     for sampling in ("trajectory", "sync")
-    if sampling not in VARIANTS[name][0].unsupported
+    if sampling not in VARIANTS[name][0].traits.unsupported
 ]
 every_case = pytest.mark.parametrize(("name", "sampling"), CASES)
 
@@ -45,7 +45,7 @@ HAND_STEPS = {
 
 @pytest.mark.parametrize("name", HAND_STEPS)
 def test_a_step_by_hand(name):
-    agent = ALGORITHMS[name](tq.Space(2, 2), 0.5, step=0.5, init=[[1, 2], [4, 8]])
+    agent = catalog()[name](tq.Space(2, 2), 0.5, step=0.5, init=[[1, 2], [4, 8]])
     agent.update(0, 1, 6, 1, **HAND_STEPS[name][0])
     close(agent.estimate()[0], [[1, HAND_STEPS[name][1]], [4, 8]])
 
@@ -126,7 +126,7 @@ def test_converges_to_its_exact_target(name, sampling):
     (P, R), best = dense(MDP), tq.solve(MDP, GAMMA)
     if isinstance(agent, tq.TD):
         expected = tq.evaluate(MDP, np.full(MDP.shape, 0.5), GAMMA)[:, None]
-    elif agent.on_policy:
+    elif agent.traits.on_policy:
         expected = R + GAMMA * P @ tq.evaluate(MDP, 0.05 + 0.9 * np.eye(2)[best.policy], GAMMA).numpy()
     else:
         expected = best.q
@@ -162,7 +162,7 @@ def test_a_run_does_not_depend_on_threads_or_other_runs(name, sampling):
 FEATURE_CASES = [
     (name, "trajectory", None)
     for name in VARIANTS
-    if "features" not in VARIANTS[name][0].unsupported and name != "td_lambda"
+    if "features" not in VARIANTS[name][0].traits.unsupported and name != "td_lambda"
 ]
 FEATURE_CASES += [
     ("relq", "sync", None),
@@ -175,7 +175,7 @@ FEATURE_CASES += [
 @pytest.mark.parametrize(("name", "sampling", "clock"), FEATURE_CASES)
 def test_one_hot_features_equal_the_table(name, sampling, clock):
     options = {"runs": 2, "gain": 2, "init": (0, 1), "clock": clock}
-    options |= {"mu": VARIANTS[name][1].get("mu", "uniform")} if VARIANTS[name][0].default_delta else {}
+    options |= {"mu": VARIANTS[name][1].get("mu", "uniform")} if VARIANTS[name][0].traits.delta else {}
     table, linear = make(name, **options), make(name, features=tq.bases.OneHot(), **options)
     for agent in table, linear:
         tq.train(agent, MDP, 500, sampling=sampling)

@@ -14,7 +14,7 @@ import torch
 from numba.extending import overload
 
 import torchq as tq
-from torchq.algorithms.catalog import ALGORITHMS
+from torchq.algorithms import catalog
 from torchq.engine import threads
 from torchq.engine.grid import Grid
 from torchq.kernel.parts import pack
@@ -25,9 +25,9 @@ MDP = small_model()
 TRAPPING = tq.MDP.from_arrays([[[0.5, 0.5]] * 9, [[0, 1]] * 9], rewards=[range(9), range(9)])
 CASES = {
     f"{name}-{sampling}": (kind, sampling, {}, MDP)
-    for name, kind in ALGORITHMS.items()
+    for name, kind in catalog().items()
     for sampling in ("trajectory", "sync")
-    if sampling not in kind.unsupported
+    if sampling not in kind.traits.unsupported
 }
 CASES |= {
     "softmax, averaged, restarts": (
@@ -60,7 +60,7 @@ def trained(name, device="cpu", steps=40, runs=5, **train):
 
 
 def use_loop(monkeypatch, loop):
-    monkeypatch.setattr(importlib.import_module("torchq.training.train"), "loop_for", lambda *_: loop)
+    monkeypatch.setattr(importlib.import_module("torchq.runtime.session"), "loop_for", lambda *_: loop)
 
 
 @ctypes.CFUNCTYPE(None)
@@ -77,7 +77,7 @@ def barrier_on_the_cpu():
 def with_bounds_checks(body):
     """It holds the GIL, so that a block's threads change places only at barriers."""
     return numba.njit(boundscheck=True)(
-        lambda thread, rule, sampler, keys, shelf, launch: body(thread, rule, sampler, keys, shelf, launch)
+        lambda thread, rule, sampler, keys, lookaheads, launch: body(thread, rule, sampler, keys, lookaheads, launch)
     )
 
 

@@ -120,7 +120,7 @@ def test_zap_is_stable_with_rare_pairs_and_a_long_horizon(kind):
 def test_zap_takes_blocks_for_large_tables():
     mdp = tq.problems.garnet(100, 3, 4)
     agent = tq.RelativeZapQ(mdp, 0.9999)
-    assert agent.block and tq.train(agent, mdp, 1e6)["sup"][-1] < 0.03
+    assert agent.resolved.options.block and tq.train(agent, mdp, 1e6)["sup"][-1] < 0.03
     P, R = dense(mdp)
     close(
         agent.estimate()[0], R + 0.9999 * P @ agent.estimate()[0].numpy().max(1) - agent.average_reward().item(), 0.03

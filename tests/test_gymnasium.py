@@ -136,7 +136,7 @@ def test_an_environment_that_never_ends_has_a_reward_per_step():
 
 def test_so_it_has_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "Own-v0", EnvSpec("Own-v0", Endless))
-    monkeypatch.setattr("torchq.app.results.PLAYED_STEPS", 1)
+    monkeypatch.setattr("torchq.app.jobs.training_summary.PLAYED_STEPS", 1)
     result = run(tmp_path, "mdp=gym mdp.id=Own-v0 steps=50 runs=2")
     assert result["reward"]["mean"] == 2 and "return" not in result
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import torchq as tq
-from torchq.algorithms.catalog import ALGORITHMS
-from torchq.app import devices
+from torchq.algorithms import catalog
+from torchq.app.jobs import devices
 from torchq.engine.eager import Eager
 
 from support import close, same_state, simulate, small_model
@@ -19,9 +19,9 @@ MDP = small_model()
 FEATURES = np.random.default_rng(0).random((5, 2, 3))
 CASES = {
     f"{name}-{sampling}": (kind, sampling, {"recentring": 1} if name == "vrq" else {})
-    for name, kind in ALGORITHMS.items()
+    for name, kind in catalog().items()
     for sampling in ("trajectory", "sync")
-    if sampling not in kind.unsupported
+    if sampling not in kind.traits.unsupported
 }
 CASES |= {
     "averaged softmax": (
@@ -48,8 +48,8 @@ def read_outs(agent, *observations):
         agent.policy(*observations),
         agent.weights(),
     ]
-    values += [agent.average_reward()] if agent.delta else []
-    assert all(value.device == agent.device for value in values)
+    values += [agent.average_reward()] if agent.options.delta else []
+    assert all(value.device == agent.stream.device for value in values)
     return torch.cat([value.double().cpu().flatten() for value in values])
 
 
@@ -79,8 +79,8 @@ def test_training_gives_the_cpus_result(name):
 def test_a_users_loop_a_log_and_a_checkpoint(tmp_path):
     agents = [tq.Sarsa(tq.Space(5, 2), 0.8, runs=2).to(device) for device in ("cpu", "cuda")]
     for agent in agents:
-        action = agent.act(torch.tensor([0, 1], device=agent.device), [True, True])
-        agent.update(0, action, torch.ones(2, device=agent.device), 1, next_mask=[True, False])
+        action = agent.act(torch.tensor([0, 1], device=agent.stream.device), [True, True])
+        agent.update(0, action, torch.ones(2, device=agent.stream.device), 1, next_mask=[True, False])
         tq.train(agent, simulate(MDP, 200, 0), 5, backend="torch")
     tq.save(agents[1], tmp_path / "agent")
     assert same_state(agents[0], tq.load(tmp_path / "agent"))
@@ -138,21 +138,19 @@ class Wrong(Eager):
         self.rule.values.weights[:, 0] += 1e-2
 
 
-def broken(*_):
-    raise RuntimeError("PTX JIT compilation failed")
-
-
-broken.name = "fused-cuda"
+class Broken(Eager):
+    def __init__(self, *_):
+        raise RuntimeError("PTX JIT compilation failed")
 
 
 @pytest.mark.parametrize(
     ("loop", "backend", "warning"),
-    [(Eager, "torch", ""), (Wrong, "fused-cpu", "did not give the CPU's result"), (broken, "fused-cpu", "PTX JIT")],
+    [(Eager, "torch", ""), (Wrong, "fused-cpu", "did not give the CPU's result"), (Broken, "fused-cpu", "PTX JIT")],
 )
 def test_auto_takes_the_gpu_only_after_a_trial_there(loop, backend, warning, tmp_path, monkeypatch, capsys):
-    driver = importlib.import_module("torchq.training.train")
+    driver = importlib.import_module("torchq.runtime.session")
     usual = driver.loop_for
-    monkeypatch.setattr(driver, "loop_for", lambda agent, name: loop if agent.stream.is_cuda else usual(agent, name))
+    monkeypatch.setattr(driver, "loop_for", lambda device, name: loop if device.type == "cuda" else usual(device, name))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
     for name, value in ("GPU_WORK", 0), ("GPU_THREADS_PER_CORE", 0), ("has_cuda_compiler", lambda: True):

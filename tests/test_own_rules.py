@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import torchq as tq
-from torchq.algorithms.agent import Exact
 from torchq.algorithms.q_learning import QRule
 from torchq.errors import InputError
 from torchq.kernel.primitives import index
@@ -44,7 +43,7 @@ def test_nothing_is_claimed_about_an_unknown_limit(make):
 def test_a_stated_limit_is_used_with_no_covariance():
     class Stated(CautiousQ):
         def exact(self, mdp):
-            return Exact(np.array([[0.25, 0.75]]), np.array([[3.0, 7.0]]), 0.0)
+            return tq.Exact(np.array([[0.25, 0.75]]), np.array([[3.0, 7.0]]), 0.0)
 
     agent = Stated(MDP, 0.5, step=0.5)
     prediction = tq.theory.predict(agent, MDP)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import torchq as tq
-from torchq.app.settings import CONFIG_FOLDER
+from torchq.app.settings.schema import CONFIG_FOLDER
 
 from support import same_state
 from support.commands import ROOT, call, run, summary

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import torchq as tq
 from torchq.engine.alias import alias_tables
-from torchq.kernel import bits, primitives
+from torchq.kernel import bits, fast_math
 
 from support import SIGMAS, close
 from support.properties import seeded
@@ -125,10 +125,10 @@ def test_random_bits():
 
 def test_the_fast_power_and_exponential():
     power, decay = (
-        numba.njit(lambda n, knots: primitives.power(n, -0.7, knots)),
-        numba.njit(lambda x: primitives.decay(x)),
+        numba.njit(lambda n, knots: fast_math.power(n, -0.7, knots)),
+        numba.njit(lambda x: fast_math.exp_of_negative(x)),
     )
-    knots = primitives.power_knots(-0.7).numpy()
+    knots = fast_math.power_knots(-0.7).numpy()
     assert max(abs(power(n, knots) / n**-0.7 - 1) for n in np.geomspace(1, 2**47, 3000).round()) < 1e-14
     assert max(abs(decay(x) / math.exp(x) - 1) for x in -np.geomspace(1e-9, 699, 3000)) < 3e-10
     assert (decay(0.0), decay(-math.inf), decay(math.nan)) == (1, 0, 0)

@@ -1,6 +1,5 @@
 """The package as a stranger gets it: its wheel, its examples, its docs and its layers."""
 
-import ast
 import collections
 import doctest
 import importlib
@@ -22,24 +21,6 @@ import torchq as tq
 from support.commands import ROOT, call, summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [
-    "errors",
-    "checks",
-    "memory",
-    "files",
-    "kernel",
-    "mdp",
-    "solvers",
-    "problems",
-    "values",
-    "engine",
-    "algorithms",
-    "theory",
-    "data.log",
-    "training",
-    "data",
-    "app",
-]
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
@@ -183,20 +164,3 @@ def test_links_in_the_docs():
         (page, target) for page in PAGES for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     ]
     assert links and not [(page.name, target) for page, target in links if not (page.parent / target).exists()]
-
-
-def test_imports_run_one_way():
-    def layer(module):
-        return next((k for k, name in enumerate(LAYERS) if f"{module}.".startswith(f"torchq.{name}.")), -1)
-
-    upward = []
-    for path in (ROOT / "torchq").rglob("*.py"):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        imports = [
-            f"{node.module}.{name.name}"
-            for node in ast.walk(ast.parse(path.read_text("utf-8")))
-            if isinstance(node, ast.ImportFrom)
-            for name in node.names
-        ]
-        upward += [(module, target) for target in imports if layer(target) > layer(module)]
-    assert not upward

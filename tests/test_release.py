@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import torchq as tq
-from torchq.algorithms.catalog import ALGORITHMS
+from torchq.algorithms import catalog
 
 from support import close, rules
 from support.commands import run, summary
@@ -26,7 +26,7 @@ def assert_learned(agent, expected, tolerance):
 
 
 def test_every_released_algorithm_and_a_users_own_are_stored():
-    released = [ALGORITHMS[name] for name in EXPECTED if name in ALGORITHMS]
+    released = [catalog()[name] for name in EXPECTED if name in catalog()]
     assert len(released) == 13
     assert {type(opened(name)) for name in EXPECTED} == {*released, rules.CautiousQ}
 

@@ -9,6 +9,7 @@ import torch
 
 import torchq as tq
 from torchq.errors import DivergenceError
+from torchq.runtime.state import RuleState
 from torchq.training.losses import losses
 
 from support import SIGMAS, assert_mse_matches, close, same_state
@@ -23,8 +24,8 @@ def test_relative_error_is_flat_in_gamma_while_q_learnings_grows(gamma, trace, q
     agent = tq.RelativeQ(SIX, gamma, runs=300)
     history = tq.train(agent, SIX, 1e6)
     assert (
-        agent.schedule.gain == pytest.approx(1 / (1 - gamma * 0.3463174))
-        and agent.tuning.source == "from the true model"
+        agent.resolved.tuning.trajectory.gain == pytest.approx(1 / (1 - gamma * 0.3463174))
+        and agent.resolved.tuning.source == "from the true model"
     )
     assert abs(history["sup"][-1] - 0.56) < 0.03 + SIGMAS * history.standard_error("sup")[-1]
     assert_mse_matches(agent, tq.theory.predict(agent, SIX), trace)
@@ -48,7 +49,7 @@ def test_the_papers_gain_is_too_small_for_a_long_path():
 
 def test_with_no_model_the_step_needs_none_and_the_mask_is_taken_on():
     mdp, agent = tq.problems.queue(5), tq.RelativeQ(tq.Space(6, 4), 0.9999, runs=8)
-    assert agent.tuning.source == "needs no model"
+    assert agent.resolved.tuning.source == "needs no model"
     assert tq.train(agent, SIX, 1e5)["optimal"][-1] == 1 and agent.estimate()[0, 0, 3] == -math.inf
     with pytest.raises(ValueError, match="6 states and 4 actions"):
         tq.train(agent, mdp, 10)
@@ -108,14 +109,14 @@ def test_a_diverging_run_stops_and_names_the_cause(options, cause):
 
 
 def test_ctrl_c_leaves_the_agent_whole(monkeypatch):
-    stopped, whole, advanced = tq.RelativeQ(SIX, 0.9), tq.RelativeQ(SIX, 0.9), tq.Agent.advanced_to
+    stopped, whole, advanced = tq.RelativeQ(SIX, 0.9), tq.RelativeQ(SIX, 0.9), RuleState.count_steps
 
-    def interrupted(agent, steps):  # after the loop has changed the tables, and before the steps are counted
+    def interrupted(state, steps):  # after the loop has changed the tables, and before the steps are counted
         signal.raise_signal(signal.SIGINT)
-        advanced(agent, steps)
+        return advanced(state, steps)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(tq.Agent, "advanced_to", interrupted)
+        patch.setattr(RuleState, "count_steps", interrupted)
         tq.train(stopped, SIX, 1000)
     tq.train(stopped, SIX, 1000 - stopped.steps)
     tq.train(whole, SIX, 1000)

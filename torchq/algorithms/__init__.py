@@ -1,5 +1,21 @@
-"""The learning rules, one per file, and the parts they share."""
+"""`Agent`, and one file for each algorithm. A file that is added here is found by `catalog`."""
 
-import lazy_loader
+import functools
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
 
-__getattr__ = lazy_loader.attach(__name__, submodules=["exploration", "steps"])[0]  # `torchq` offers these
+if TYPE_CHECKING:
+    from torchq.algorithms.agent import Agent
+
+
+@functools.cache
+def catalog() -> dict[str, type["Agent"]]:
+    """The algorithms in this folder, by the names in their traits."""
+    found = {}
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        for kind in vars(importlib.import_module(module.name)).values():
+            traits = vars(kind).get("traits") if isinstance(kind, type) else None
+            if traits and traits.name:
+                found[traits.name] = kind
+    return dict(sorted(found.items()))

@@ -1,65 +1,94 @@
-"""Speedy Q-learning (Azar, Munos, Ghavamzadeh and Kappen, 2011)."""
+"""Speedy Q-learning."""
 
-import dataclasses
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 
 from torchq import checks
-from torchq.algorithms import tuning
 from torchq.algorithms.agent import Agent
-from torchq.algorithms.rule import Rule
-from torchq.algorithms.steps import Harmonic
-from torchq.engine.samplers import Moment, Transition
-from torchq.kernel.primitives import Array, Num, index
-from torchq.mdp.model import MDP
+from torchq.kernel import Array, Num, index
+from torchq.rules.gains import PairGain
+from torchq.rules.rule import Rule
+from torchq.rules.steps import Harmonic
+from torchq.rules.transition import Moment, Progress, Transition
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.plan import Plan
+from torchq.runtime.tuning import Tuning
+from torchq.values.layout import Layout
 
 BALANCE_ABOVE = 0.9  # the discount past which the plain recursion diverges on ordinary models
 
 
 class SpeedyRule(Rule):
+    """Looks ahead under both the present values and the previous ones."""
+
+    gain: PairGain
     previous: Array  # each entry's value before its last update
     balanced: bool
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        new, old = self.values.best(now.run, next_state), self.values.best_of(self.previous, now.run, next_state)
+        new = self.values.best(now.run, next_state)
+        old = self.values.best_in(self.previous, now.run, next_state)
         return self.gamma * new, self.gamma * old
 
-    def learn(self: Any, now: Moment, step: Transition, ahead: Num) -> None:
+    def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         new, old = ahead
-        n, value = self.gain.count(self.values, now, step), self.values.of(now.run, step.pair)
-        alpha, momentum = self.gain.schedule.size(n), new - old
+        n = self.gain.count(self.values, now, step)
+        alpha = self.gain.schedule.size(n)
+        error = self.temporal_difference(now, step, step.reward + old)
+        momentum = new - old
         if self.balanced:
             next_pair = self.values.pair(step.next_state, self.values.greedy(now.run, step.next_state))
             momentum = momentum * self.values.read(self.gain.visits, now.run, next_pair) / n
-        self.previous[index(now.run), index(step.pair)] = value
-        self.nudge(now, step, alpha * (step.reward + old - value) + (1 - alpha) * momentum)
+        self.previous[index(now.run), index(step.pair)] = self.values.of(now.run, step.pair)
+        self.nudge(now, step, alpha * error + (1 - alpha) * momentum)
+
+    def configured(self, progress: Progress) -> Self:
+        return replace(self, balanced=self.balanced and not progress.synchronous)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SpeedyOptions(Options):
+    """Adds `balanced`."""
+
+    balanced: bool | None = None
+
+    settled_by_the_plan = (*Options.settled_by_the_plan, "balanced")
+
+    def own_step(self) -> Harmonic:
+        return Harmonic(1, 0)
+
+    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+        balanced = self.gamma > BALANCE_ABOVE if self.balanced is None else self.balanced
+        return replace(self, balanced=bool(checks.flags("balanced", balanced, ())))
 
 
 class SpeedyQ(Agent):
-    """Q += alpha * (T Q_prev - Q) + (1 - alpha) * (T Q - T Q_prev), with one sample for both operators T.
+    """Speedy Q-learning, for tables only.
 
-    The default step is 1/n. On a trajectory, a pair that is visited more often than its successor
-    takes the successor's last change several times over, which diverges as gamma nears 1. `balanced`
-    scales the last term by the ratio of their visits; it is on by default for gamma above 0.9.
-    For tables only.
+        Q += alpha * (T Q_prev - Q) + (1 - alpha) * (T Q - T Q_prev)
+
+    at the visited pair. T Q = r + gamma * max Q(y,.) for the reward r and next state y of one sample, Q_prev holds each
+    entry's previous value, and the step alpha is 1/n by default.
+
+    On a trajectory, a pair that is visited more often than its successor takes the successor's last change several
+    times over, which diverges as gamma nears 1. `balanced` scales the last term by the ratio of their visits; it is on
+    by default for gamma above 0.9.
+
+    >>> import torchq as tq
+    >>> agent = tq.SpeedyQ(tq.Space(1, 1), gamma=0.5)
+    >>> agent.update(0, 0, 4.0, 0)
+    >>> agent.update(0, 0, 4.0, 0)
+    >>> agent.estimate().item()  # 4 + (4 - 4) / 2 + (2 - 0) / 2
+    5.0
+
+    Paper: Azar, Munos, Ghavamzadeh and Kappen, "Speedy Q-learning", 2011.
     """
 
     rule_type = SpeedyRule
-    own_options = ("balanced",)
-    unsupported = "features", "delta", "matrix_gain", "clock"
+    traits = Traits(name="speedy", options=SpeedyOptions, unsupported=("features", "delta", "matrix_gain", "clock"))
+    resolved: Plan[SpeedyOptions]
 
-    def __init__(self, space: Any, gamma: float, *, balanced: bool | None = None, **options: Any) -> None:
-        super().__init__(space, gamma, **options)
-        self.balanced = self.gamma > BALANCE_ABOVE if balanced is None else bool(checks.flags("balanced", balanced, ()))
-        self.asked["balanced"] = balanced
-
-    def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
-        return {"previous": weights, "balanced": False}
-
-    def adapt(self, rule: Any) -> Rule:
-        rule = super().adapt(rule)
-        return dataclasses.replace(rule, balanced=self.balanced and self.sampling == "trajectory")
-
-    def choose_step(self, gain: str, mdp: MDP | None) -> tuning.Tuning:
-        return tuning.Tuning.both(Harmonic(1, 0), tuning.MODEL_FREE)
+    def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
+        return {"previous": weights, "balanced": self.resolved.options.balanced}

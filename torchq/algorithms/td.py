@@ -1,135 +1,204 @@
-"""Policy evaluation by temporal differences (Sutton, 1988).
+"""Policy evaluation by temporal differences. Following a policy turns a model into one with a single action."""
 
-Following a policy turns a model into one with a single action.
-"""
-
-import dataclasses
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 
 from torchq import checks
-from torchq.algorithms import tuning
 from torchq.algorithms.agent import Agent
-from torchq.algorithms.exploration import Uniform
 from torchq.algorithms.q_learning import QRule
-from torchq.algorithms.rule import Rule
-from torchq.engine.samplers import Moment, Transition
 from torchq.errors import InputError
-from torchq.kernel.primitives import Array, Num, index
-from torchq.kernel.vectors import LANES, blend, clear
+from torchq.hints import ArrayLike, Floats, PolicyLike
+from torchq.kernel import Array, Num, blend, clear, index
+from torchq.kernel.simd import SIMD_WIDTH
 from torchq.mdp.model import MDP, POLICY
 from torchq.mdp.space import Space
+from torchq.protocols import Session, Source
+from torchq.rules.exploration import Uniform
+from torchq.rules.gains import Preconditioner
+from torchq.rules.rule import VECTOR_OVERHEAD, Rule
+from torchq.rules.steps import Harmonic, Polynomial
+from torchq.rules.transition import Moment, Transition
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.planning import space_of
+from torchq.runtime.tuning import Tuning
+from torchq.values.layout import Layout
+
+NO_POLICY = np.zeros((0, 0))  # stands for the uniform policy on a model, and the logged one on a log
+LONGEST_TRACE = 100  # steps; the step size shrinks no further for a longer one
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TDOptions(Options):
+    """Adds the policy that is evaluated, as [S,A] probabilities."""
+
+    evaluated: Floats
+
+    def sampled(self, space: Space) -> Space:
+        if space.actions == [POLICY]:
+            return super().sampled(space)
+        if isinstance(space, MDP):
+            policy = self.evaluated if self.evaluated.size else Uniform().fixed_policy(space)
+            return super().sampled(space.cached("followed", policy.tobytes(), lambda: space.under(policy)))
+        description = space.description()
+        description.update({"n_actions": 1, "actions": [POLICY], "mask": space.admissible.any(1, keepdims=True)})
+        return Space(**description)
 
 
 class TD(Agent):
-    """TD(0): V(x) += alpha * (r + gamma * V(y) - V(x)), along the moves of `policy`.
+    """TD(0), which learns the state values V of a given policy.
 
+        V(x) += alpha * (r + gamma * V(y) - V(x))
+
+    after the policy's move from state x has paid r and led to y. alpha is the step size, and gamma the discount.
     `policy` is [S] actions or [S,A] probabilities, and uniform by default. `state_values()` is [runs,S],
     `estimate()` is [runs,S,1], and features are [S,k]. `update` ignores the action.
+
+    >>> import torchq as tq
+    >>> agent = tq.TD(tq.Space(2, 3), gamma=0.5, step=0.5)
+    >>> agent.update(0, 2, 4.0, 1)
+    >>> agent.state_values().tolist()
+    [[2.0, 0.0]]
+
+    Paper: Sutton, "Learning to Predict by the Methods of Temporal Differences", 1988.
     """
 
     rule_type: ClassVar[type[Rule]] = QRule
-    linearised = True
-    own_options: ClassVar[tuple[str, ...]] = ("evaluated",)
+    traits = Traits(name="td", options=TDOptions, linearised=True)
+    options: TDOptions
 
-    def __init__(self, space: Any, gamma: float, *, policy: Any = None, evaluated: Any = None, **options: Any) -> None:
-        space = getattr(space, "space", space)
-        if options.get("exploration") is not None and not isinstance(options["exploration"], Uniform):
+    def __init__(
+        self, space: Space | Source, gamma: float, *, policy: PolicyLike | None = None, **options: Any
+    ) -> None:
+        if not isinstance(options.get("exploration"), Uniform | None):
             raise InputError(
                 f"{type(self).__name__} follows the policy it evaluates; pass policy= in place of exploration"
             )
-        origin = space
-        self.evaluated = evaluated  # given only by `settings`
-        if isinstance(space, Space) and (evaluated is None or space.actions != [POLICY]):
-            policy = evaluated if policy is None and np.size(evaluated) else policy
-            self.evaluated = np.zeros((0, 0)) if policy is None else space.policy_table(policy)
-            space = self._followed(space) if isinstance(space, MDP) else self.view(space)
-        super().__init__(space, gamma, **options)
-        self.origin = origin
+        if policy is not None:
+            options["evaluated"] = space_of(space).policy_table(policy)
+        super().__init__(space, gamma, **{"evaluated": NO_POLICY} | options)
 
-    def remade(self, **changes: Any) -> Agent:
-        if "policy" in changes and "space" not in changes and self.origin.actions == [POLICY]:
-            raise InputError("a loaded agent knows only the policy it evaluates; give remade(space=mdp, policy=...)")
-        return super().remade(**changes | ({"evaluated": None} if "policy" in changes else {}))
-
-    def problem(self, mdp: MDP) -> MDP:
-        return super().problem(self._followed(mdp))
-
-    def _followed(self, mdp: MDP) -> MDP:
-        policy = np.asarray(self.evaluated) if len(self.evaluated) else Uniform().fixed_policy(mdp)
-        return mdp.cached("followed", policy.tobytes(), lambda: mdp.under(policy))
-
-    def view(self, space: Space) -> Space:
-        single: Any = {"n_actions": 1, "actions": [POLICY], "mask": space.admissible.any(1, keepdims=True)}
-        return Space(**space.description() | single)
+    def state_values(self, observations: ArrayLike | None = None) -> torch.Tensor:
+        """[runs,S], the estimate of V."""
+        return self.q_values(observations)[..., 0]
 
     def update(
-        self, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False, **extras: Any
+        self,
+        state: ArrayLike,
+        action: object,
+        reward: ArrayLike,
+        next_state: ArrayLike,
+        terminated: ArrayLike = False,
+        **others: Any,
     ) -> None:
-        super().update(state, 0, reward, next_state, terminated, **extras)
+        super().update(state, 0, reward, next_state, terminated, **others)
 
-    def state_values(self, observations: Any = None) -> torch.Tensor:
-        return self.q_values(observations)[..., 0]
+    def remade(self, **changes: Any) -> Self:
+        if "policy" not in changes:
+            return super().remade(**changes)
+        if "space" not in changes and self.resolved.origin.actions == [POLICY]:
+            raise InputError("a loaded agent knows only the policy it evaluates; give remade(space=mdp, policy=...)")
+        return super().remade(**changes, evaluated=NO_POLICY)
+
+    def session(self, source: Source, sampling: str | None, seed: int | None, backend: str) -> Session:
+        if source.steps_per_pass() is not None and self.options.evaluated.size:
+            raise InputError(
+                f"on a log, {type(self).__name__} evaluates the behaviour that was logged; leave policy out, "
+                "or evaluate it on tq.fit(log, gamma).model"
+            )
+        return super().session(source, sampling, seed, backend)
 
 
 class RelativeTD(TD):
-    """Relative TD(0): TD(0) less delta * <mu, H>. With features it is stable for every gamma when mu is
-    empirical, the default.
+    """Relative TD(0), which learns a policy's state values less a constant, H.
+
+        H(x) += alpha * (r + gamma * H(y) - delta * <mu, H> - H(x))
+
+    after the policy's move from state x has paid r and led to y. alpha is the step size, gamma the discount, and
+    <mu, H> the mean of H under a distribution mu; delta is 1 by default. With features it is stable for every gamma
+    when mu is empirical, the default. `TD` explains `policy`.
+
+    >>> import torchq as tq
+    >>> agent = tq.RelativeTD(tq.Space(2, 1), gamma=0.5, step=0.5, init=2)
+    >>> agent.update(0, 0, 5.0, 1)
+    >>> agent.estimate().flatten().tolist()  # 2 + (5 + 1 - 2 - 2) / 2
+    [3.0, 2.0]
+
+    Papers: that of `TD`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
     """
 
-    default_delta = 1.0
+    traits = replace(TD.traits, name="reltd", delta=1.0)
 
 
 class TraceRule(QRule):
+    """Spreads each temporal difference over the states visited before, by an eligibility trace."""
+
     trace: Array
     decay: float  # gamma * lambda
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
-        error = step.reward + ahead - self.values.of(now.run, step.pair)
+        error = self.temporal_difference(now, step, step.reward + ahead)
         blend(self.trace, now.run, self.decay, 0.0, self.trace[index(now.run)])
-        self.values.add(
-            self.trace,
-            now.run,
-            step.pair,
-            self.gain.schedule.size(self.gain.count(self.values, now, step)),
-        )
+        alpha = self.gain.schedule.size(self.gain.count(self.values, now, step))
+        self.values.add(self.trace, now.run, step.pair, alpha)
         self.shift(now, error, self.trace[index(now.run)])
 
     def interrupt(self, now: Moment) -> None:
         clear(self.trace, now.run)
 
-    def cost(self: Any) -> float:
-        return 3 + self.trace.shape[1] / LANES
+    def cost(self) -> float:
+        return VECTOR_OVERHEAD + self.trace.shape[1] / SIMD_WIDTH
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TDLambdaOptions(TDOptions):
+    """Adds `lam`."""
+
+    lam: float = 0.5
+
+    def __post_init__(self) -> None:
+        vars(self)["lam"] = checks.number("lam", self.lam, 0, 1)
+
+    def trace_decay(self) -> float:
+        return self.lam
+
+    def preconditioner(self, layout: Layout) -> Preconditioner:
+        return super().preconditioner(layout) if layout.tabular else Preconditioner.NONE
+
+    def adjusted(self, usual: Tuning) -> Tuning:
+        """TD(0)'s step, divided by the trace's length."""
+        factor = max(1 - self.gamma * self.lam, 1 / LONGEST_TRACE)
+        step = usual.trajectory
+        if isinstance(step, Harmonic):
+            return Tuning.both(Harmonic(step.gain * factor, step.offset), usual.source)
+        assert isinstance(step, Polynomial)
+        return Tuning.both(Polynomial(step.exponent, step.scale * factor), usual.source)
 
 
 class TDLambda(TD):
-    """TD(lambda): z = gamma * lam * z + alpha * psi(x), then theta += z * (r + gamma * V(y) - V(x)).
+    """TD(lambda), which learns the state values V = theta . psi of a given policy, on a trajectory only.
 
-    The trace z carries each visit's own step size, and is cleared when an episode ends or is cut.
+        z = gamma * lam * z + alpha * psi(x)
+        theta += z * (r + gamma * V(y) - V(x))
+
+    after the policy's move from state x has paid r and led to y. psi(x) is the state's feature vector, alpha the step
+    size, and gamma the discount; `lam` is 0.5 by default. The trace z carries each visit's own step size, and is
+    cleared when an episode ends or is cut. `TD` explains `policy`.
+
+    >>> import torchq as tq
+    >>> agent = tq.TDLambda(tq.Space(2, 1), gamma=1, lam=0.5, step=0.5)
+    >>> agent.update(0, 0, 0.0, 1)
+    >>> agent.update(1, 0, 8.0, 0)
+    >>> agent.state_values().tolist()
+    [[2.0, 4.0]]
+
+    Paper: Sutton, "Learning to Predict by the Methods of Temporal Differences", 1988.
     """
 
     rule_type = TraceRule
-    linearised = False
-    own_options = "evaluated", "lam"
-    unsupported = "delta", "matrix_gain", "sync"
+    traits = Traits(name="td_lambda", options=TDLambdaOptions, unsupported=("delta", "matrix_gain", "sync"))
 
-    def __init__(self, space: Any, gamma: float, *, lam: float = 0.5, **options: Any) -> None:
-        self.lam = checks.number("lam", lam, 0, 1)
-        super().__init__(space, gamma, **options)
-
-    def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
-        return {"trace": self.zeros(self.layout.width), "decay": self.gamma * self.lam}
-
-    def choose_preconditioner(self) -> str:
-        return super().choose_preconditioner() if self.layout.tabular else "none"
-
-    def choose_step(self, gain: str, mdp: MDP | None) -> tuning.Tuning:
-        """TD(0)'s step, divided by the trace's length."""
-        plain: Any = super().choose_step(gain, mdp)
-        field = "gain" if hasattr(plain.trajectory, "gain") else "scale"
-        factor = max(1 - self.gamma * self.lam, 0.01)
-        return tuning.Tuning.both(
-            dataclasses.replace(plain.trajectory, **{field: getattr(plain.trajectory, field) * factor}), plain.source
-        )
+    def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
+        return {"trace": self.zeros(self.layout.width), "decay": self.gamma * self.options.trace_decay()}

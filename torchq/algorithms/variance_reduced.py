@@ -1,81 +1,126 @@
-"""Variance-reduced Q-learning (Wainwright, arXiv 1906.04697)."""
+"""Variance-reduced Q-learning."""
 
-import dataclasses
-import itertools
 import math
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 
 from torchq import checks
 from torchq.algorithms.agent import Agent
-from torchq.algorithms.rule import Rule
-from torchq.engine.samplers import Moment, Transition
-from torchq.kernel.primitives import Array, Num
+from torchq.kernel import Array, Num
+from torchq.rules.gains import PairGain
+from torchq.rules.rule import Rule
+from torchq.rules.transition import Moment, Progress, Transition
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.plan import Plan
+from torchq.runtime.tuning import Tuning
+from torchq.values.layout import Layout
+
+SWEEPS_PER_GAIN = 10  # in each phase of the first epoch, by default
+ROUNDING = 1e-6
 
 
 class VarianceReducedRule(Rule):
+    """Each phase of an epoch is a block."""
+
+    gain: PairGain
     anchor: Array
     anchor_image: Array  # the mean of the sampled operator at the anchor
-    recentring: bool
+    recentring: int  # sweeps in the first epoch
+    iterations: int
+    is_recentring: bool
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        return self.gamma * self.values.best(now.run, next_state), self.gamma * self.values.best_of(
-            self.anchor, now.run, next_state
-        )
+        current = self.values.best(now.run, next_state)
+        anchored = self.values.best_in(self.anchor, now.run, next_state)
+        return self.gamma * current, self.gamma * anchored
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         current, anchored = ahead
         image = self.values.read(self.anchor_image, now.run, step.pair)
-        if self.recentring:
+        if self.is_recentring:
             change = (step.reward + anchored - image) / self.gain.count(self.values, now, step)
             self.values.add(self.anchor_image, now.run, step.pair, change)
         else:
             self.correct(now, step, current - anchored + image)
 
+    def configured(self, progress: Progress) -> Self:
+        is_recentring, _ = self._phase(progress)
+        return replace(self, is_recentring=is_recentring)
+
+    def next_block_end(self, progress: Progress) -> int:
+        _, end = self._phase(progress)
+        return end
+
+    def finish_block(self, progress: Progress, layout: Layout) -> None:
+        self.gain.visits.zero_()
+        if self.is_recentring:
+            self.anchor.copy_(self.values.weights)
+            self.anchor_image.copy_(self.values.weights)  # so a pair that recentring misses stays put
+
+    def _phase(self, progress: Progress) -> tuple[bool, int]:
+        """Whether the next step recentres, and the step at which that changes."""
+        epoch = 0
+        end = 0
+        while True:
+            for is_recentring, sweeps in (True, self.recentring * 4**epoch), (False, self.iterations * 2**epoch):
+                end += sweeps * progress.steps_per_sweep
+                if end > progress.steps:
+                    return is_recentring, end
+            epoch += 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class VarianceReducedOptions(Options):
+    """Adds the lengths of the first epoch's phases, in sweeps."""
+
+    recentring: int | None = None
+    iterations: int | None = None
+
+    settled_by_the_plan = (*Options.settled_by_the_plan, "recentring", "iterations")
+
+    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+        usual = math.ceil(SWEEPS_PER_GAIN * max(tuning.trajectory.head_start(), 1) - ROUNDING)
+        return replace(
+            self,
+            recentring=checks.whole("recentring", usual if self.recentring is None else self.recentring),
+            iterations=checks.whole("iterations", usual if self.iterations is None else self.iterations),
+        )
+
 
 class VarianceReducedQ(Agent):
-    """Works in epochs. Each fixes an anchor Z = Q, averages sampled operators at Z into T~, and then
-    iterates Q += alpha * (T Q - T Z + T~), with the step's count started afresh.
+    """Variance-reduced Q-learning, for tables only. It works in epochs.
 
-    Epoch m recentres for `recentring * 4^m` sweeps and iterates for `iterations * 2^m`; on a trajectory a
-    sweep is one step per pair. Both default to ten times the gain. For tables only.
+    Each fixes an anchor Z = Q, recentres by averaging samples of T Z into T~, and then iterates
+
+        Q += alpha * (T Q - T Z + T~ - Q)
+
+    at the visited pair. T Q = r + gamma * max Q(y,.) for the reward r and next state y of one sample, and the step
+    alpha starts afresh in each epoch. Epoch m recentres for `recentring * 4^m` sweeps and iterates for
+    `iterations * 2^m`; on a trajectory a sweep is one step per pair. Both default to ten times the gain.
+
+    >>> import torchq as tq
+    >>> agent = tq.VarianceReducedQ(tq.Space(1, 1), gamma=0.5, step=0.5, recentring=2, iterations=1)
+    >>> for reward in 2.0, 6.0, 100.0:  # T~ is 4, and the last reward cancels
+    ...     agent.update(0, 0, reward, 0)
+    >>> agent.estimate().item()
+    2.0
+
+    Paper: Wainwright, "Variance-reduced Q-learning is minimax optimal", arXiv 1906.04697.
     """
 
     rule_type = VarianceReducedRule
-    own_options = "recentring", "iterations"
-    unsupported = "features", "delta", "matrix_gain", "clock"
+    traits = Traits(
+        name="vrq", options=VarianceReducedOptions, unsupported=("features", "delta", "matrix_gain", "clock")
+    )
+    resolved: Plan[VarianceReducedOptions]
 
-    def __init__(
-        self, space: Any, gamma: float, *, recentring: int | None = None, iterations: int | None = None, **options: Any
-    ) -> None:
-        super().__init__(space, gamma, **options)
-        usual = math.ceil(10 * max(self.schedule.head_start(), 1) - 1e-6)
-        self.recentring = checks.whole("recentring", usual if recentring is None else recentring)
-        self.iterations = checks.whole("iterations", usual if iterations is None else iterations)
-        self.asked |= {"recentring": recentring, "iterations": iterations}
-
-    def own_fields(self, weights: torch.Tensor) -> dict[str, Any]:
-        return {"anchor": weights, "anchor_image": weights, "recentring": True}
-
-    def adapt(self, rule: Any) -> Rule:
-        return dataclasses.replace(super().adapt(rule), recentring=self._phase()[0])  # type: ignore[call-arg]
-
-    def next_pause(self) -> int:
-        return self._phase()[1]
-
-    def pause(self) -> None:
-        rule = self.rule()
-        rule.gain.visits.zero_()
-        if rule.recentring:
-            rule.anchor.copy_(rule.values.weights)
-            rule.anchor_image.copy_(rule.values.weights)  # so a pair that recentring misses stays put
-
-    def _phase(self) -> tuple[bool, int]:
-        """Whether the next step recentres, and the step at which that changes."""
-        lengths = (
-            sweeps * self.steps_per_sweep
-            for m in itertools.count()
-            for sweeps in (self.recentring * 4**m, self.iterations * 2**m)
-        )
-        return next((k % 2 == 0, end) for k, end in enumerate(itertools.accumulate(lengths)) if end > self.steps)
+    def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
+        return {
+            "anchor": weights,
+            "anchor_image": weights,
+            "recentring": self.resolved.options.recentring,
+            "iterations": self.resolved.options.iterations,
+            "is_recentring": True,
+        }

@@ -1,174 +1,217 @@
-"""Zap Q-learning (Devraj and Meyn, arXiv 1707.03770): a stochastic Newton step, which needs no tuning."""
+"""Zap Q-learning, plain and relative: a stochastic Newton step, which needs no tuning."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 
 from torchq import checks
-from torchq.algorithms import assembly, tuning
 from torchq.algorithms.agent import Agent
-from torchq.algorithms.baselines import gradients
-from torchq.algorithms.gains import GlobalGain, MatrixGain
-from torchq.algorithms.rule import Rule
-from torchq.algorithms.steps import Harmonic
-from torchq.engine.samplers import Moment, Transition
 from torchq.errors import InputError
-from torchq.kernel.parts import derived
-from torchq.kernel.primitives import Array, Num, index, integer
-from torchq.kernel.vectors import blend, dot, rank_one
-from torchq.mdp.model import MDP
+from torchq.kernel import Array, Num, blend, derived, dot, index, integer
+from torchq.kernel.vectors import rank_one
+from torchq.rules.baselines import gradients
+from torchq.rules.gains import GlobalGain, MatrixGain, Preconditioner, Updatable
+from torchq.rules.rule import Rule
+from torchq.rules.steps import Harmonic
+from torchq.rules.transition import Moment, Progress, Transition
+from torchq.runtime.assembly import require_matrix
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.plan import Plan
+from torchq.runtime.tuning import Tuning
+from torchq.values.layout import Layout
 
 DEFAULT_GAIN = 1.2  # forgets the first, wrong greedy actions, for 3% more variance than 1
+MAX_GAIN = 3
 PRIOR = 1e-3  # in samples per pair, times 1 - gamma + delta
+LEAST_DECAY = 1e-6  # stands in for 1 - gamma + delta where that is 0
 MAX_BLOCKED = 16_384  # weights
 AUTO_BLOCK = 64  # weights, above which blocks are the default
 MAX_BATCHED = 128  # weights; from about 150, torch's batched LU fails on the CPU once set_num_threads was called
+SOLVED_AT_ONCE = 2**22  # entries of the matrices
 GROWTH = 20  # a block is at least 1/20 of the steps so far, so the number of solves grows like their logarithm
 
 
 class Newton(MatrixGain):
     """Keeps the inverse of M = prior + sum of w psi (psi - gamma psi' + delta mu)', at O(k^2) a sample."""
 
-    mass: Array  # [lanes]: the sum of the weights w
+    mass: Array  # [lanes]: the sum of the samples' weights w
     samples: Array  # [lanes]
     slope: Array = derived()
 
-    def absorb(self, rule: Any, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
+    def absorb(self, rule: Updatable, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
+        """Adds a sample to M, and takes the Newton step."""
         lane = now.run
         self.samples[index(lane)] += 1
         alpha = self.schedule.size(self.samples[index(lane)])
         self.mass[index(lane)] /= 1 - alpha
         weight = alpha * self.mass[index(lane)]
-        self.aim(rule.values, lane, step, lane)
+        self.precondition(rule.values, lane, step, lane)
         blend(self.slope, lane, 0.0, 1.0, self.psi[index(lane)])
         rule.values.add(self.slope, lane, next_pair, -rule.gamma)
         rule.baseline.add_gradient(self.slope, lane)
-        slope, direction = self.slope[index(lane)], self.direction[index(lane)]
+        slope = self.slope[index(lane)]
+        direction = self.direction[index(lane)]
         size = weight / (1 + weight * dot(slope, direction))
         rank_one(self.transposed, lane, -size, slope, direction)
         rule.shift(now, size * error, direction)
 
 
 class BlockNewton(GlobalGain):
-    """Only adds up M and the errors. `ZapQ.pause` solves for the step once per block."""
+    """Only adds up M and the errors in the loop, and solves for the step once per block."""
 
-    matrix: Array
+    schedule: Harmonic
+    matrix: Array  # M, scaled so that this block's samples weigh 1
     features: Array  # the block's sum of psi
     errors: Array  # the block's sum of psi * error
+    prior: float
+    least_block: int  # steps
 
-    def absorb(self, rule: Any, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
-        values, lane = rule.values, now.run
-        values.add_cross(self.matrix, lane, step.pair, step.pair, 1.0)
-        values.add_cross(self.matrix, lane, step.pair, next_pair, -rule.gamma)
-        values.add(self.features, lane, step.pair, 1.0)
-        values.add(self.errors, lane, step.pair, error)
+    def absorb(self, rule: Updatable, now: Moment, step: Transition, next_pair: Num, error: Num) -> None:
+        """Adds a sample to the sums."""
+        rule.values.add_cross(self.matrix, now.run, step.pair, step.pair, 1.0)
+        rule.values.add_cross(self.matrix, now.run, step.pair, next_pair, -rule.gamma)
+        rule.values.add(self.features, now.run, step.pair, 1.0)
+        rule.values.add(self.errors, now.run, step.pair, error)
+
+    def next_block_end(self, progress: Progress) -> int:
+        return self._block_at(progress.steps, progress).stop
+
+    def finish_block(self, rule: Updatable, progress: Progress, layout: Layout) -> None:
+        weight = self._weight(self._block_at(progress.steps - 1, progress))
+        slopes = gradients(rule.baseline, rule.values.weights)
+        whitener = None if layout.tabular else layout.whitener().to(slopes)
+        for lanes in torch.arange(len(slopes), device=slopes.device).split(max(1, SOLVED_AT_ONCE // layout.width**2)):
+            matrix = self.matrix[lanes[0] : lanes[-1] + 1]
+            matrix.baddbmm_(self.features[lanes, :, None], slopes[lanes, None])
+            change = _newton_step(matrix, self.errors[lanes], self.prior / weight, whitener)
+            rule.shift(Moment(lanes, progress.steps, None), torch.ones_like(change[:, 0]), change)
+        self.matrix.mul_(weight / self._weight(self._block_at(progress.steps, progress)))
+        self.features.zero_()
+        self.errors.zero_()
+
+    def _weight(self, block: range) -> float:
+        """That of a sample in the middle of the block. The step g/n weighs sample n like n^(g - 1)."""
+        return ((block.start + block.stop + 1) / 2) ** (self.schedule.gain - 1)
+
+    def _block_at(self, steps: int, progress: Progress) -> range:
+        block = range(0)
+        while block.stop <= steps:
+            length = max(self.least_block, progress.steps_per_sweep, block.stop // GROWTH)
+            block = range(block.stop, block.stop + length)
+        return block
+
+
+def _newton_step(
+    matrices: torch.Tensor, errors: torch.Tensor, prior: float, whitener: torch.Tensor | None
+) -> torch.Tensor:
+    """Solves (matrices + prior) @ step = errors, in whitened coordinates if there are features."""
+    if whitener is not None:
+        return _newton_step(whitener.T @ matrices @ whitener, errors @ whitener, prior, None) @ whitener.T
+    matrices = matrices.clone()
+    matrices.diagonal(dim1=1, dim2=2).add_(prior)
+    if matrices.is_cpu and matrices.shape[-1] > MAX_BATCHED:
+        return torch.stack([torch.linalg.solve(*system) for system in zip(matrices, errors, strict=True)])
+    return torch.linalg.solve(matrices, errors)
 
 
 class ZapRule(Rule):
+    """Its lookahead is the greedy next action, since the gain needs that pair's features as well as its value."""
+
+    gain: Newton | BlockNewton
+
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         return self.values.greedy(now.run, next_state)
 
-    def learn(self: Any, now: Moment, step: Transition, ahead: Num) -> None:
+    def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         next_pair = self.values.pair(step.next_state, integer(ahead))
         target = step.reward + self.gamma * self.values.of(now.run, next_pair) - self.baseline.level(now.run)
-        self.gain.absorb(self, now, step, next_pair, target - self.values.of(now.run, step.pair))
-        self.baseline.visited(self.values, now.run, step.pair)
+        self.gain.absorb(self, now, step, next_pair, self.temporal_difference(now, step, target))
+        self.baseline.after_visit(self.values, now.run, step.pair)
 
     def pairs_are_independent(self) -> bool:
         return False
 
 
-class ZapQ(Agent):
-    """A += alpha * (psi (gamma psi' - psi)' - A), then theta -= alpha * inverse(A) @ psi * td.
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ZapOptions(Options):
+    """Adds `block`."""
 
-    psi' belongs to the greedy next pair, and alpha = g / (n + g) at the n-th sample. The matrix and the
-    weights share that step, so theta always solves the samples' own Bellman equations and cannot blow up.
-    `block` is the least number of steps between two solves, 0 for one at every sample, or "auto".
+    block: int | str = "auto"
+
+    settled_by_the_plan = (*Options.settled_by_the_plan, "block")
+
+    def preconditioner(self, layout: Layout) -> Preconditioner:
+        return Preconditioner.NEWTON
+
+    def own_step(self) -> Harmonic:
+        return Harmonic(DEFAULT_GAIN if self.gain == "auto" else 1.0)
+
+    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+        if self.block == "auto":
+            return replace(self, block=0 if layout.size <= AUTO_BLOCK else 1)
+        return replace(self, block=checks.whole("block, if it is not auto,", self.block, 0))
+
+
+class ZapQ(Agent):
+    """Zap Q-learning, which comes close to the least possible error with no tuning.
+
+        A += alpha * (psi (gamma psi' - psi)' - A)
+        theta -= alpha * inverse(A) @ psi * (r + gamma * theta . psi' - theta . psi)
+
+    where Q = theta . psi. psi is the visited pair's feature vector (one-hot for a table), psi' that of the greedy next
+    pair, r the reward, gamma the discount, and alpha = g / (n + g) at the n-th sample. The matrix and the weights share
+    that step, so theta always solves the samples' own Bellman equations and cannot blow up. `block` is the least number
+    of steps between two solves, 0 for one at every sample, or "auto".
+
+    >>> import torchq as tq
+    >>> agent = tq.ZapQ(tq.Space(1, 1), gamma=0.9)
+    >>> agent.update(0, 0, 1.0, 0)
+    >>> round(agent.estimate().item(), 1)  # 1 / (1 - gamma), from one sample
+    10.0
+
+    Paper: Devraj and Meyn, "Fastest Convergence for Q-learning", arXiv 1707.03770.
     """
 
     rule_type = ZapRule
-    linearised = True
-    own_options = ("block",)
-    unsupported = "matrix_gain", "clock"
+    traits = Traits(name="zap", options=ZapOptions, unsupported=("matrix_gain", "clock"), linearised=True)
+    resolved: Plan[ZapOptions]
 
-    def __init__(self, space: Any, gamma: float, *, block: int | str = "auto", **options: Any) -> None:
-        self.block: Any = block if block == "auto" else checks.whole("block, if it is not auto,", block, 0)
-        super().__init__(space, gamma, **options)
-        self.asked["block"] = block
-
-    def choose_preconditioner(self) -> str:
-        return "newton"
-
-    def choose_step(self, gain: str, mdp: MDP | None) -> tuning.Tuning:
-        return tuning.Tuning.both(Harmonic(DEFAULT_GAIN if gain == "auto" else 1.0), tuning.MODEL_FREE)
-
-    def make_gain(self) -> Any:
-        schedule, width = self.tuning.trajectory, self.layout.width
-        if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > 3:
+    def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
+        options = self.resolved.options
+        schedule = self.resolved.tuning.trajectory
+        if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > MAX_GAIN:
             raise InputError(
-                f"Zap takes a step g/(n + offset) with g at most 3 and a first step below 1; got {schedule}"
+                f"Zap takes a step g/(n + offset) with g at most {MAX_GAIN} and a first step below 1; got {schedule}"
             )
-        if self.block == "auto":
-            self.block = 0 if self.layout.size <= AUTO_BLOCK else 1
-        assembly.require_matrix(width, MAX_BLOCKED if self.block else assembly.MAX_MATRIX)
-        if self.block:
-            return BlockNewton(schedule, self.zeros(width, width), self.zeros(width), self.zeros(width))
-        whitener, one = self.layout.whitener(), self.per_lane(torch.tensor(1.0).double())
-        return Newton(
-            schedule,
-            self.per_lane(whitener[: self.layout.end + 1] @ whitener.T / self._prior()),
-            self.zeros(width),
-            self.zeros(width),
-            one,
-            self.zeros(),
-            self.zeros(width),
-        )
-
-    def next_pause(self) -> int | None:
-        return self._block_around(self.steps)[1] if self.block else None
-
-    def pause(self) -> None:
-        rule, (start, end) = self.parts(), self._block_around(self.steps - 1)
-        gain, slopes = rule.gain, gradients(rule.baseline, rule.values.weights)
-        whitener = None if self.layout.tabular else self.layout.whitener().to(slopes)
-        for lanes in torch.arange(self.runs, device=self.device).split(max(1, 2**22 // self.layout.width**2)):
-            matrix, errors = gain.matrix[lanes[0] : lanes[-1] + 1], gain.errors[lanes]
-            matrix.baddbmm_(gain.features[lanes, :, None], slopes[lanes, None])
-            matrix, errors = (
-                (matrix.clone(), errors) if whitener is None else (whitener.T @ matrix @ whitener, errors @ whitener)
-            )
-            matrix.diagonal(dim1=1, dim2=2).add_(self._prior() / self._weight(start, end))
-            change = _solved(matrix, errors)
-            rule.shift(
-                Moment(lanes, end, None), 1.0 + 0 * change[:, 0], change if whitener is None else change @ whitener.T
-            )
-        gain.matrix.mul_(
-            self._weight(start, end) / self._weight(*self._block_around(end))
-        )  # the next block's samples weigh 1
-        gain.features.zero_()
-        gain.errors.zero_()
-
-    def _prior(self) -> float:
-        return PRIOR * max(1 - self.gamma + self.delta, 1e-6)
-
-    def _weight(self, start: int, end: int) -> float:
-        """The step g/n weighs sample n like n^(g - 1)."""
-        return ((start + end + 1) / 2) ** (self.parts().gain.schedule.gain - 1)
-
-    def _block_around(self, steps: int) -> tuple[int, int]:
-        start, end = 0, 0
-        while end <= steps:
-            start, end = end, end + max(self.block, self.steps_per_sweep, end // GROWTH)
-        return start, end
-
-
-def _solved(matrices: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
-    if matrices.is_cpu and matrices.shape[-1] > MAX_BATCHED:
-        return torch.stack([torch.linalg.solve(*system) for system in zip(matrices, vectors, strict=True)])
-    return torch.linalg.solve(matrices, vectors)
+        prior = PRIOR * max(1 - options.gamma + options.delta, LEAST_DECAY)
+        width = self.layout.width
+        row = self.zeros(width)
+        if options.block:
+            require_matrix(width, MAX_BLOCKED)
+            return {"gain": BlockNewton(schedule, self.zeros(width, width), row, row, prior, int(options.block))}
+        require_matrix(width)
+        inverse = self.per_lane(self.layout.inverse_gram() / prior)
+        mass = self.per_lane(torch.ones((), dtype=torch.float64))
+        return {"gain": Newton(schedule, inverse, row, row, mass=mass, samples=self.zeros(), slope=row)}
 
 
 class RelativeZapQ(ZapQ):
-    """Zap on relative Q-learning: gamma psi' - psi - delta mu takes the place of gamma psi' - psi."""
+    """Zap on relative Q-learning, whose error stays bounded as gamma nears 1.
 
-    default_delta = 1.0
+        A += alpha * (psi (gamma psi' - psi - delta m)' - A)
+        theta -= alpha * inverse(A) @ psi * (r + gamma * theta . psi' - delta * theta . m - theta . psi)
+
+    where m is the features' mean under a distribution mu over the pairs, and delta is 1 by default. `ZapQ` explains the
+    other symbols, and `block`.
+
+    >>> import torchq as tq
+    >>> agent = tq.RelativeZapQ(tq.Space(1, 1), gamma=1)
+    >>> agent.update(0, 0, 3.0, 0)
+    >>> round(agent.average_reward().item(), 1)
+    3.0
+
+    Papers: that of `ZapQ`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
+    """
+
+    traits = replace(ZapQ.traits, name="relzap", delta=1.0)

@@ -1,1 +1,1 @@
-"""The command line: settings, jobs, output files, figures and tracking."""
+"""The command line. `cli` starts Hydra, and `dispatch` sends each job to the code for its kind."""

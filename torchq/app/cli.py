@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -16,12 +16,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from torchq.app import arguments, settings
-from torchq.app.folder import Folder
+from torchq.app.output.folder import Folder
+from torchq.app.settings import arguments, checking, schema
 from torchq.errors import TorchqError
 
 EXPECTED = TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}  # by launcher
 
 
 class SweepStart(Callback):
@@ -29,7 +30,7 @@ class SweepStart(Callback):
 
     folder: ClassVar[Path | None] = None
 
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+    def on_multirun_start(self, config: DictConfig, **_: object) -> None:
         folder = Path(config.hydra.sweep.dir)
         if (folder / "multirun.yaml").exists():
             sys.exit(f"error: {folder} holds an earlier sweep; choose another hydra.sweep.dir")
@@ -39,18 +40,19 @@ class SweepStart(Callback):
 def task(config: DictConfig) -> None:
     """One job. In a sweep a failure is written down and not raised, so that it costs no other job."""
     run = HydraConfig.get()
-    folder, swept = Folder(Path(run.runtime.output_dir)), run.mode == RunMode.MULTIRUN
+    folder = Folder(Path(run.runtime.output_dir))
+    swept = run.mode == RunMode.MULTIRUN
     given = list(run.overrides.task)
     # In a sweep only the launcher comes back to a job's folder, as when Slurm has preempted the job.
     folder.requeued = swept or os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
     try:
         # Whatever hydra.job.chdir says, paths are meant from where the command was typed.
         with contextlib.chdir(run.runtime.cwd if run.job.chdir else "."), folder.locked():
-            options = settings.checked(config, given)
-            from torchq.app import jobs
+            settings = checking.checked(config, given)
+            from torchq.app import dispatch
 
             sweep = Path(run.sweep.dir) if swept else None
-            jobs.run(options, folder, jobs.Context(given, sweep, str(run.launcher._target_)))
+            dispatch.run(settings, folder, given, sweep, str(run.launcher._target_))
     except Exception as error:
         if not swept and isinstance(error, EXPECTED):
             sys.exit(f"error: {_one_line(error)}")  # Hydra would add a line of its own to an exception
@@ -62,6 +64,7 @@ def task(config: DictConfig) -> None:
 
 
 def main() -> None:
+    """Runs the command in `sys.argv`. An error that the user can mend ends it with one line."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra raises its errors, so that they can be put in one line
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(AttributeError):
@@ -72,7 +75,7 @@ def main() -> None:
             hydra.main(str(configs), arguments.PRIMARY, "1.3")(task)()
         finally:
             if SweepStart.folder and SweepStart.folder.exists() and sys.exc_info()[0] is not KeyboardInterrupt:
-                from torchq.app import sweep
+                from torchq.app.jobs import sweep
 
                 sweep.conclude(SweepStart.folder)
     except KeyboardInterrupt as stop:
@@ -84,28 +87,30 @@ def main() -> None:
 
 
 def _one_line(error: BaseException) -> str:
-    text = str(error)
     if isinstance(error, MemoryError):
         return "out of memory; lower runs, or use a smaller model"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename or 'the output folder'}: {error.strerror}"
-    if found := re.search(r"Could not find '([\w/]+)/([^/']+)'", text):
-        extra = {
-            "ray": "; it needs the ray extra",
-            "submitit_local": "; it needs the slurm extra",
-            "submitit_slurm": "; it needs the slurm extra",
-        }.get(found[2], "")
-        return f"{found[1]} must be one of {', '.join(getattr(error, 'options', None) or [])}; got {found[2]!r}{extra}"
-    if found := re.search(r"Ambiguous value for argument '(.*)'", text):
-        return (
-            f"{found[1]} has a comma; write decimals with a point, a list as [a,b], or add -m to sweep over the values"
-        )
-    if found := re.search(r"Could not override '([^']*)'", text):
-        return settings.unknown(found[1])
     if isinstance(error, HydraException | OmegaConfBaseException):
-        return f"{getattr(error, 'override', '') or 'the settings'} could not be read: {text.splitlines()[0]}"
-    return (
-        " ".join(text.split())
-        if isinstance(error, TorchqError)
-        else f"{type(error).__name__}: {' '.join(text.split())}"
-    )
+        return _in_our_words(error)
+    text = " ".join(str(error).split())
+    return text if isinstance(error, TorchqError) else f"{type(error).__name__}: {text}"
+
+
+def _in_our_words(error: Exception) -> str:
+    """One of Hydra's errors."""
+    text = str(error)
+    no_choice = re.search(r"Could not find '([\w/]+)/([^/']+)'", text)
+    if no_choice:
+        group, name = no_choice.groups()
+        extra = f"; it needs the {EXTRAS[name]} extra" if name in EXTRAS else ""
+        return f"{group} must be one of {', '.join(getattr(error, 'options', None) or [])}; got {name!r}{extra}"
+    comma = re.search(r"Ambiguous value for argument '(.*)'", text)
+    if comma:
+        return (
+            f"{comma[1]} has a comma; write decimals with a point, a list as [a,b], or add -m to sweep over the values"
+        )
+    no_key = re.search(r"Could not override '([^']*)'", text)
+    if no_key:
+        return schema.unknown(no_key[1])
+    return f"{getattr(error, 'override', '') or 'the settings'} could not be read: {text.splitlines()[0]}"

@@ -1,19 +1,25 @@
 """Alias tables (Walker, 1977; Vose, 1991): one word of random bits picks an outcome with no search and no branch."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from torchq import memory
 from torchq.errors import TooLargeError
-from torchq.kernel.bits import below, shift
+from torchq.hints import Floats, Ints
+from torchq.kernel import Array, Num, Part, index, integer
+from torchq.kernel.bits import LOW_HALF, below, shift
 from torchq.kernel.compiler import jit
-from torchq.kernel.parts import Part
-from torchq.kernel.primitives import Array, Num, index, integer
+from torchq.kernel.primitives import Static, static
 
-LANDING, PAIR = 1, 3  # where a slot's fields begin
+LANDING = 1  # where a slot's fields begin
+PAIR = 3
+MAX_SLOTS = 2**31
+SCRATCH_BYTES = 20  # per slot, while the tables are built
+
+# Padding every group to the widest saves a lookup. It may enlarge the table by a quarter, or threefold if it is small.
+MAX_PADDING = 1.25
+MAX_SMALL_PADDING = 3
+SMALL_TABLE = 2**14  # slots
 
 
 class Alias(Part):
@@ -27,14 +33,15 @@ class Alias(Part):
     codes: Array  # [slots * stride]
     stride: int
     rewards: Array  # by pair, or by outcome
-    by_pair: Any  # a tuple, so that the choice is compiled in; empty for rewards by outcome
+    by_pair: Static
 
     def slot(self, group: Num, bits: Num) -> Num:
+        """One of the group's slots, picked by the high half of the bits."""
         first = integer(self.first[index(group)])
         return first + ((integer(shift(bits, 32)) * (self.first[index(group + 1)] - first)) >> 32)
 
     def draw(self, group: Num, bits: Num) -> Num:
-        """An entry."""
+        """An entry of one of the group's slots, for `landing`, `pair` and `reward`."""
         start = self.stride * self.slot(group, bits)
         return start + below(bits, self.codes[index(start)])
 
@@ -57,25 +64,29 @@ class EvenAlias(Alias):
         return integer(group) * self.slots + ((integer(shift(bits, 32)) * self.slots) >> 32)
 
 
-def alias_tables(
-    offsets: NDArray[Any], probability: NDArray[Any], fields: list[NDArray[Any]], rewards: NDArray[Any], by_pair: bool
-) -> Alias:
+def alias_tables(offsets: Ints, probability: Floats, fields: list[Ints], rewards: Floats, by_pair: bool) -> Alias:
     """Group g draws among the outcomes `offsets[g]` to `offsets[g + 1]`; an empty group draws outcome 0.
 
     `fields` holds each outcome's landing and, optionally, its pair.
     """
-    counts, stride = np.maximum(np.diff(offsets), 1), 1 + 2 * (len(fields) + (not by_pair))
-    even = counts.max() * len(counts) <= max(1.25 * counts.sum(), min(3 * counts.sum(), 2**14))
-    first = np.arange(len(offsets)) * counts.max() if even else np.concatenate([[0], counts.cumsum()])
-    if first[-1] >= 2**31:
-        raise TooLargeError(f"sampling needs {first[-1]:,} slots, past the limit of {2**31:,}; use fewer outcomes")
-    memory.require(
-        (4 * stride + 20) * first[-1], f"sampling from {len(probability):,} outcomes", "use fewer states or outcomes"
-    )
-    threshold, chosen = np.zeros(first[-1], np.uint32), np.zeros(2 * first[-1], np.int32)
-    _fill(offsets.astype(np.int64), first, int(counts.max()), probability, threshold, chosen)
-    codes = np.empty((first[-1], stride), np.int32)
-    codes[:, 0], codes[:, -2:] = threshold.view(np.int32), chosen.reshape(-1, 2)
+    counts = np.maximum(np.diff(offsets), 1)
+    widest = int(counts.max())
+    stride = 1 + 2 * (len(fields) if by_pair else len(fields) + 1)
+    room = max(MAX_PADDING * counts.sum(), min(MAX_SMALL_PADDING * counts.sum(), SMALL_TABLE))
+    even = widest * len(counts) <= room
+    first = np.arange(len(offsets)) * widest if even else np.concatenate([[0], counts.cumsum()])
+    slots = int(first[-1])
+    if slots >= MAX_SLOTS:
+        raise TooLargeError(f"sampling needs {slots:,} slots, past the limit of {MAX_SLOTS:,}; use fewer outcomes")
+    job = f"sampling from {len(probability):,} outcomes"
+    memory.require((4 * stride + SCRATCH_BYTES) * slots, job, "use fewer states or outcomes")
+
+    threshold = np.zeros(slots, np.uint32)
+    chosen = np.zeros(2 * slots, np.int32)
+    _fill(offsets.astype(np.int64), first, widest, probability, threshold, chosen)
+    codes = np.empty((slots, stride), np.int32)
+    codes[:, 0] = threshold.view(np.int32)
+    codes[:, -2:] = chosen.reshape(-1, 2)
     for k, field in enumerate(fields):
         codes[:, 1 + 2 * k : 3 + 2 * k] = field[chosen].reshape(-1, 2)
     common = (
@@ -83,34 +94,43 @@ def alias_tables(
         torch.from_numpy(codes.ravel()),
         stride,
         torch.from_numpy(rewards),
-        ((),) * by_pair,
+        static(by_pair),
     )
-    return EvenAlias(*common, int(counts.max())) if even else Alias(*common)
+    return EvenAlias(*common, widest) if even else Alias(*common)
 
 
 @jit
-def _fill(offsets: Any, first: Any, widest: int, probability: Any, threshold: Any, chosen: Any) -> None:
-    mass, light, heavy = np.empty(widest), np.empty(widest, np.int64), np.empty(widest, np.int64)
+def _fill(offsets: Ints, first: Ints, widest: int, probability: Floats, threshold: Ints, chosen: Ints) -> None:
+    """Vose's method: each slot with too little mass is topped up from one with too much."""
+    mass = np.empty(widest)
+    light = np.empty(widest, np.int64)
+    heavy = np.empty(widest, np.int64)
     for group in range(len(first) - 1):
-        start, count, base, slots = (
-            offsets[group],
-            offsets[group + 1] - offsets[group],
-            first[group],
-            first[group + 1] - first[group],
-        )
-        lights = heavies = 0
+        start = offsets[group]
+        count = offsets[group + 1] - start
+        base = first[group]
+        slots = first[group + 1] - base
+        lights = 0
+        heavies = 0
         for slot in range(slots if count else 0):
             mass[slot] = probability[start + slot] * slots if slot < count else 0.0
-            chosen[2 * (base + slot)] = chosen[2 * (base + slot) + 1] = start + min(slot, count - 1)
+            own = start + min(slot, count - 1)
+            chosen[2 * (base + slot)] = own
+            chosen[2 * (base + slot) + 1] = own
             if mass[slot] < 1:
-                light[lights], lights = slot, lights + 1
+                light[lights] = slot
+                lights += 1
             else:
-                heavy[heavies], heavies = slot, heavies + 1
+                heavy[heavies] = slot
+                heavies += 1
         while lights and heavies:  # slots left over are full, to rounding, and hold one outcome twice
-            slot, donor = light[lights - 1], heavy[heavies - 1]
-            threshold[base + slot], chosen[2 * (base + slot)] = min(round(mass[slot] * 2**32), 2**32 - 1), start + donor
+            slot = light[lights - 1]
+            donor = heavy[heavies - 1]
+            threshold[base + slot] = min(round(mass[slot] * 2**32), LOW_HALF)
+            chosen[2 * (base + slot)] = start + donor
             mass[donor] += mass[slot] - 1
             if mass[donor] < 1:
-                light[lights - 1], heavies = donor, heavies - 1
+                light[lights - 1] = donor
+                heavies -= 1
             else:
                 lights -= 1

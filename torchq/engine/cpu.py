@@ -1,23 +1,34 @@
 """Runs a rule in a fused loop on the CPU, in place on its tensors, with the runs shared among threads."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 import torch
 
-from torchq.engine.eager import shelf_width
-from torchq.engine.samplers import Moment, Sweep
-from torchq.kernel.bits import branch, mix, tick
+from torchq.engine.loop import Loop
+from torchq.engine.samplers import Sampler, Sweep, Walk
+from torchq.kernel import Array, fold_in, index, integer
+from torchq.kernel.bits import mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
 from torchq.kernel.pool import SMALL_JOB, in_parallel
-from torchq.kernel.primitives import index, integer, unrolled
-from torchq.kernel.simd import LANES, assume_width
+from torchq.kernel.primitives import Count, unrolled
+from torchq.kernel.simd import SIMD_WIDTH, assume_width
+from torchq.rules.rule import Rule
+from torchq.rules.transition import Moment
 
-BLOCK = 48  # runs that advance together, so that their latencies overlap
+MAX_BATCH = 48  # runs that advance together, so that their latencies overlap
 STRIP = 256  # pairs whose random bits are drawn together
+MATRIX_COST = 20  # an update that costs more than this reads a whole matrix
+RUNS_PER_THREAD = 8  # at least; threads that write to neighbouring runs would fight over cache lines
+
+# Fewer runs advance together as their tables outgrow the caches. These were found by measurement.
+SMALL_RUN_BYTES = 2**12
+MATRIX_BATCH_BYTES = 2**14
+TABLE_BATCH_BYTES = 2**22
+LARGE_TABLE_BATCH = 4, 16  # at least, and at most
 
 
 class Share(NamedTuple):
@@ -25,84 +36,94 @@ class Share(NamedTuple):
 
     first: int
     last: int
-    block: int
-    bits: Any
-    shelf: Any
-    width: Any  # for `assume_width`
+    batch: int
+    bits: Array
+    lookaheads: Array
+    registers: Count  # in a row of weights, for `assume_width`
 
 
-def walk(rule: Any, sampler: Any, keys: Any, share: Share, done: int, until: int) -> None:
-    assume_width(rule, share.width)
+def walk(rule: Rule, sampler: Walk, keys: Array, share: Share, done: int, until: int) -> None:
+    """The compiled loop for one transition per run and step. `bits` holds a batch's bits, and then its draws."""
+    assume_width(rule, share.registers)
     bits = share.bits
-    for low in range(share.first, share.last, share.block):
-        count = min(share.block, share.last - low)
+    for low in range(share.first, share.last, share.batch):
+        count = min(share.batch, share.last - low)
         for time in range(done + 1, until + 1):
             shared_bits = tick(time)
             for k in range(count):  # vectorised
                 bits[index(k)] = mix(keys[index(low + k)] + shared_bits)
-                bits[index(BLOCK + k)] = sampler.aim(rule, Moment(low + k, time, bits[index(k)]))
+                bits[index(MAX_BATCH + k)] = sampler.draw(rule, Moment(low + k, time, bits[index(k)]))
             for k in range(count):
-                sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(BLOCK + k)]))
+                sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
 
 
-def sweep(rule: Any, sampler: Any, keys: Any, share: Share, done: int, until: int) -> None:
-    assume_width(rule, share.width)
+def sweep(rule: Rule, sampler: Sweep, keys: Array, share: Share, done: int, until: int) -> None:
+    """The compiled loop for synchronous steps."""
+    assume_width(rule, share.registers)
     bits = share.bits
     for run in range(share.first, share.last):
         for time in range(done + 1, until + 1):
             now = Moment(run, time, mix(keys[index(run)] + tick(time)))
             like = sampler.example(rule, now)
             for k in range(len(sampler.states)):
-                sampler.look(rule, now, k, share.shelf, 0)
+                sampler.look(rule, now, k, share.lookaheads, 0)
             for low in range(0, len(sampler.pairs), STRIP):
                 count = min(STRIP, len(sampler.pairs) - low)
                 for k in range(count):  # vectorised
-                    bits[index(k)] = branch(now.bits, low + k)
+                    bits[index(k)] = fold_in(now.bits, low + k)
                 for k in range(count):
-                    sampler.visit(rule, now, low + k, bits[index(k)], share.shelf, 0, like)
+                    sampler.visit(rule, now, low + k, bits[index(k)], share.lookaheads, 0, like)
 
 
-class FusedCpu:
+class FusedCpu(Loop):
     """Uses `torch.get_num_threads()` threads. The result does not depend on how many that is."""
 
     name = "fused-cpu"
 
-    def __init__(self, rule: Any, sampler: Any, keys: torch.Tensor) -> None:
-        runs, cost, (lanes, width) = len(keys), rule.cost(), rule.values.weights.shape
-        sweeping, arrays = isinstance(sampler, Sweep), [tensor for _, tensor, _ in tensors(rule)]
-        self.size = runs * cost * (len(sampler.pairs) if sweeping else 1)
-        run_bytes = sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs
-        block = _block(run_bytes, reads_matrix=cost > 20)
-        dense = cost > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
-        # Threads that write to neighbouring runs would fight over cache lines.
-        threads = max(1, min(torch.get_num_threads(), runs if sweeping or cost > 20 else runs // 8))
-        self.shares = [
-            Share(
-                runs * k // threads,
-                runs * (k + 1) // threads,
-                block,
-                np.empty(STRIP, np.uint64),
-                np.empty((1, shelf_width(sampler) if sweeping else 0)),
-                unrolled(width // LANES) if dense else 0,
-            )
-            for k in range(threads)
-        ]
+    def __init__(self, rule: Rule, sampler: Sampler, keys: torch.Tensor) -> None:
+        sweeping = isinstance(sampler, Sweep)
+        updates = len(sampler.pairs) if isinstance(sampler, Sweep) else 1
+        self.work_per_step = len(keys) * rule.cost() * updates
+        self.shares = _shares(rule, sampler, len(keys))
         self.arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
-        self.kernel = specialise(
-            sweep if sweeping else walk, tuple(map(numba.typeof, (*self.arguments, self.shares[0], 0, 0)))
-        )
+        signature = tuple(map(numba.typeof, (*self.arguments, self.shares[0], 0, 0)))
+        self.kernel = specialise(sweep if sweeping else walk, signature)
 
     def __call__(self, done: int, until: int) -> None:
         calls = [functools.partial(self.kernel, *self.arguments, share, done, until) for share in self.shares]
-        if self.size * (until - done) > SMALL_JOB:
+        if self.work_per_step * (until - done) > SMALL_JOB:
             in_parallel(calls)
         else:
             for call in calls:
                 call()
 
 
-def _block(run_bytes: int, reads_matrix: bool) -> int:
-    """Fewer runs advance together as their tables outgrow the caches. The steps were found by measurement."""
-    if reads_matrix:  # whole, at every step
-        return int(np.clip(2**14 // run_bytes, 1, BLOCK))
-    return BLOCK if run_bytes <= 2**12 else int(np.clip(2**22 // run_bytes, 4, 16))
+def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
+    lanes, width = rule.values.weights.shape
+    arrays = [tensor for _, tensor, _ in tensors(rule)]
+    reads_matrix = rule.cost() > MATRIX_COST
+    batch = _batch(sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs, reads_matrix)
+    reads_rows = rule.cost() > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
+    registers = unrolled(width // SIMD_WIDTH) if reads_rows else 0
+    columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 0
+    most_threads = runs if isinstance(sampler, Sweep) or reads_matrix else runs // RUNS_PER_THREAD
+    threads = max(1, min(torch.get_num_threads(), most_threads))
+    return [
+        Share(
+            first=runs * k // threads,
+            last=runs * (k + 1) // threads,
+            batch=batch,
+            bits=np.empty(STRIP, np.uint64),
+            lookaheads=np.empty((1, columns)),
+            registers=registers,
+        )
+        for k in range(threads)
+    ]
+
+
+def _batch(run_bytes: int, reads_matrix: bool) -> int:
+    if reads_matrix:
+        return int(np.clip(MATRIX_BATCH_BYTES // run_bytes, 1, MAX_BATCH))
+    if run_bytes <= SMALL_RUN_BYTES:
+        return MAX_BATCH
+    return int(np.clip(TABLE_BATCH_BYTES // run_bytes, *LARGE_TABLE_BATCH))

@@ -5,6 +5,7 @@ Only this file names the CUDA compiler.
 
 import functools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -14,28 +15,35 @@ from numba.extending import overload
 
 from torchq.engine import threads
 from torchq.engine.grid import Grid
+from torchq.engine.samplers import Sweep, Walk
 from torchq.engine.threads import Launch
-from torchq.kernel import primitives, vectors
-from torchq.kernel.compiler import cached_copy, users_parts
+from torchq.kernel import Array, Num, index, primitives, vectors
+from torchq.kernel.compiler import Function, cached_copy, users_parts
 from torchq.kernel.mistakes import explained
 from torchq.kernel.parts import pack
-from torchq.kernel.primitives import index
+from torchq.kernel.primitives import Static
+from torchq.rules.rule import Rule
 
 
-def walk(rule: Any, sampler: Any, keys: Any, shelf: Any, launch: Launch) -> None:
-    threads.walk(cuda.grid(1), rule, sampler, keys, shelf, launch)
+def walk(rule: Rule, sampler: Walk, keys: Array, lookaheads: Array, launch: Launch) -> None:
+    """The kernel for one transition per run and step."""
+    threads.walk(cuda.grid(1), rule, sampler, keys, lookaheads, launch)
 
 
-def sweep(rule: Any, sampler: Any, keys: Any, shelf: Any, launch: Launch) -> None:
-    threads.sweep(cuda.grid(1), rule, sampler, keys, shelf, launch)
+def sweep(rule: Rule, sampler: Sweep, keys: Array, lookaheads: Array, launch: Launch) -> None:
+    """The kernel for synchronous steps."""
+    threads.sweep(cuda.grid(1), rule, sampler, keys, lookaheads, launch)
 
 
-KERNELS = {threads.walk: walk, threads.sweep: sweep}
+KERNELS: dict[Callable[..., None], Callable[..., None]] = {threads.walk: walk, threads.sweep: sweep}
 
 
 class FusedCuda(Grid):
-    def prepare(self, body: Any) -> None:
-        self.device = self.arguments[2].device
+    """The fused loop on the GPU that holds the rule's tensors."""
+
+    def prepare(self, body: Callable[..., None]) -> None:
+        _, _, keys, _ = self.arguments
+        self.device = keys.device
         with cuda.gpus[self.device.index]:
             self.kernel = _compiled(KERNELS[body], signature(self.arguments), self.device.index)
             self.views = pack(self.arguments, lambda tensor: cuda.as_cuda_array(tensor, sync=False))
@@ -50,14 +58,14 @@ class FusedCuda(Grid):
         torch.cuda.current_stream(self.device).synchronize()
 
 
-def signature(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def signature(arguments: tuple[object, ...]) -> tuple[numba.types.Type, ...]:
     """The kernel's argument types, which do not depend on where the tensors are."""
     stand_ins = pack(arguments, lambda tensor: torch.empty((1,) * tensor.ndim, dtype=tensor.dtype).numpy())
     return tuple(map(numba.typeof, (*stand_ins, Launch(0, 0, 0, 0))))
 
 
 @functools.cache
-def _compiled(kernel: Any, types: tuple[Any, ...], device: int) -> Any:
+def _compiled(kernel: Callable[..., None], types: tuple[numba.types.Type, ...], device: int) -> Any:
     function, cacheable = cached_copy(kernel, types)
     try:
         with explained(users_parts(types)):
@@ -66,8 +74,14 @@ def _compiled(kernel: Any, types: tuple[Any, ...], device: int) -> Any:
         return cuda.jit(types)(function)
 
 
-def _on_gpu(primitive: Any) -> Any:
-    return lambda form: overload(primitive, target="cuda", strict=False)(lambda *_: form)
+def _on_gpu(primitive: Callable[..., object]) -> Callable[[Function], Function]:
+    """Registers the decorated function as the CUDA form of a primitive."""
+
+    def register(form: Function) -> Function:
+        overload(primitive, target="cuda", strict=False)(lambda *_: form)
+        return form
+
+    return register
 
 
 @_on_gpu(threads.barrier)
@@ -76,7 +90,7 @@ def _barrier() -> None:
 
 
 @_on_gpu(primitives.accumulate)
-def _accumulate(array: Any, place: Any, amount: Any, contended: Any) -> None:
+def _accumulate(array: Array, place: Num, amount: Num, contended: Static) -> None:
     if len(contended):
         cuda.atomic.add(array, place, amount)
     else:
@@ -84,7 +98,7 @@ def _accumulate(array: Any, place: Any, amount: Any, contended: Any) -> None:
 
 
 @_on_gpu(vectors.dot)
-def _dot(left: Any, right: Any) -> Any:
+def _dot(left: Num, right: Num) -> Num:
     total = 0.0
     for column in range(len(left)):
         total += left[index(column)] * right[index(column)]
@@ -92,20 +106,20 @@ def _dot(left: Any, right: Any) -> Any:
 
 
 @_on_gpu(vectors.blend)
-def _blend(rows: Any, row: Any, kept: Any, amount: Any, vector: Any) -> None:
+def _blend(rows: Array, row: Num, kept: Num, amount: Num, vector: Num) -> None:
     for column in range(len(vector)):
         rows[index(row), index(column)] = kept * rows[index(row), index(column)] + amount * vector[index(column)]
 
 
 @_on_gpu(vectors.rank_one)
-def _rank_one(matrices: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> None:
+def _rank_one(matrices: Array, matrix: Num, amount: Num, probe: Num, vector: Num) -> None:
     lines = matrices[index(matrix)]
     for line in range(len(lines)):
         vectors.blend(lines, line, 1.0, amount * vectors.dot(lines[index(line)], probe), vector)
 
 
 @_on_gpu(vectors.combine)
-def _combine(rows: Any, row: Any, weights: Any, matrices: Any, matrix: Any) -> None:
+def _combine(rows: Array, row: Num, weights: Num, matrices: Array, matrix: Num) -> None:
     vectors.clear(rows, row)
     for line in range(matrices.shape[1]):
         if weights[index(line)] != 0:

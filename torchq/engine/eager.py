@@ -1,18 +1,24 @@
-"""Runs a rule as batched torch, on any device: each index is a tensor over all runs."""
-
-from typing import Any
+"""Runs a rule as batched torch, on any device."""
 
 import torch
 
-from torchq.engine.samplers import Moment, Sweep
-from torchq.kernel.bits import branch, mix, tick
+from torchq.engine.loop import Loop
+from torchq.engine.samplers import Sampler, Sweep
+from torchq.kernel.bits import fold_in, mix, tick
+from torchq.rules.rule import Rule
+from torchq.rules.transition import Moment
 
 
-class Eager:
+class Eager(Loop):
+    """Calls the rule's methods as they are, with a tensor over all runs for each index."""
+
     name = "torch"
+    fused = False
 
-    def __init__(self, rule: Any, sampler: Any, keys: torch.Tensor) -> None:
-        self.rule, self.sampler, self.keys = rule, sampler, keys
+    def __init__(self, rule: Rule, sampler: Sampler, keys: torch.Tensor) -> None:
+        self.rule = rule
+        self.sampler = sampler
+        self.keys = keys
         self.runs = torch.arange(len(keys), device=keys.device)
 
     def __call__(self, done: int, until: int) -> None:
@@ -21,22 +27,23 @@ class Eager:
             if isinstance(self.sampler, Sweep):
                 self._sweep(self.sampler, now)
             else:
-                self.sampler.advance(self.rule, now, self.sampler.aim(self.rule, now))
+                self.sampler.advance(self.rule, now, self.sampler.draw(self.rule, now))
 
     def _sweep(self, sampler: Sweep, now: Moment) -> None:
-        rule, wide = self.rule, Moment(now.run[:, None], now.time, now.bits[:, None])
-        states, pairs = (
-            torch.arange(len(column), device=self.keys.device) for column in (sampler.states, sampler.pairs)
-        )
-        shelf, like = rule.values.weights.new_empty(len(self.runs), shelf_width(sampler)), sampler.example(rule, now)
-        sampler.look(rule, wide, states.expand(len(self.runs), -1), shelf, wide.run)
-        for moment, k in (
-            [(wide, pairs.expand(len(self.runs), -1))]
-            if rule.pairs_are_independent()
-            else [(now, k.expand(len(self.runs))) for k in pairs]
-        ):
-            sampler.visit(rule, moment, k, branch(moment.bits, k), shelf, moment.run, like)
+        rule = self.rule
+        runs = len(self.runs)
+        as_column = Moment(now.run[:, None], now.time, now.bits[:, None])
+        states = torch.arange(len(sampler.states), device=self.keys.device)
+        pairs = torch.arange(len(sampler.pairs), device=self.keys.device)
+        lookaheads = rule.values.weights.new_empty(runs, sampler.lookahead_columns())
+        like = sampler.example(rule, now)
 
+        def visit(moment: Moment, k: torch.Tensor) -> None:
+            sampler.visit(rule, moment, k, fold_in(moment.bits, k), lookaheads, moment.run, like)
 
-def shelf_width(sampler: Sweep) -> int:
-    return 2 * (int(sampler.states[-1]) + 1)
+        sampler.look(rule, as_column, states.expand(runs, -1), lookaheads, as_column.run)
+        if rule.pairs_are_independent():
+            visit(as_column, pairs.expand(runs, -1))
+        else:
+            for k in pairs:
+                visit(now, k.expand(runs))

@@ -1,36 +1,44 @@
 """Lays a job out on a grid of GPU threads."""
 
+import abc
 import dataclasses
-from typing import Any
+import math
+from collections.abc import Callable
 
 import torch
 
 from torchq.engine import threads
-from torchq.engine.eager import shelf_width
-from torchq.engine.samplers import Sweep
+from torchq.engine.loop import Loop
+from torchq.engine.samplers import Sampler, Sweep
 from torchq.engine.threads import LOOK, VISIT, Launch
+from torchq.kernel.primitives import static
+from torchq.rules.baselines import EmpiricalBaseline, FixedBaseline
+from torchq.rules.rule import Rule
 
 
-class Grid:
-    """A subclass compiles and launches."""
+class Grid(Loop):
+    """Chooses the threads and blocks. A subclass compiles and launches."""
 
     name = "fused-cuda"
-    warp, widest_block = 32, 256
+    warp = 32
+    widest_block = 256
     enough_threads = 2**16  # to keep a large GPU busy
     pairs_per_worker = 64  # past this, a run of a small batch gets several blocks
 
-    def __init__(self, rule: Any, sampler: Any, keys: torch.Tensor) -> None:
-        self.runs, self.workers, self.block = len(keys), 1, 2 * self.warp
-        shelf = rule.values.weights.new_empty(self.runs, shelf_width(sampler) if isinstance(sampler, Sweep) else 1)
+    def __init__(self, rule: Rule, sampler: Sampler, keys: torch.Tensor) -> None:
+        self.runs = len(keys)
+        self.workers = 1
+        self.block = 2 * self.warp
         if isinstance(sampler, Sweep) and rule.pairs_are_independent():
             self._share_pairs(len(sampler.pairs))
-        if self.workers > 1 and hasattr(rule.baseline, "contended"):
-            rule = dataclasses.replace(rule, baseline=dataclasses.replace(rule.baseline, contended=((),)))
-        self.arguments = rule, sampler, keys, shelf
+        if self.workers > 1 and isinstance(rule.baseline, FixedBaseline | EmpiricalBaseline):
+            rule = dataclasses.replace(rule, baseline=dataclasses.replace(rule.baseline, contended=static(True)))
+        columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 1
+        self.arguments = rule, sampler, keys, rule.values.weights.new_empty(self.runs, columns)
         self.prepare(threads.sweep if isinstance(sampler, Sweep) else threads.walk)
 
     def __call__(self, done: int, until: int) -> None:
-        blocks = -(-self.runs * self.workers // self.block)
+        blocks = math.ceil(self.runs * self.workers / self.block)
         if self.workers <= self.block:
             self.launch(blocks, Launch(done, until, self.workers, LOOK | VISIT))
         else:  # only the end of a launch makes several blocks wait for each other
@@ -39,17 +47,19 @@ class Grid:
                     self.launch(blocks, Launch(time, time + 1, self.workers, phase))
         self.wait()
 
-    def prepare(self, body: Any) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def prepare(self, body: Callable[..., None]) -> None:
+        """Compiles a function of `threads` for `self.arguments`."""
 
+    @abc.abstractmethod
     def launch(self, blocks: int, launch: Launch) -> None:
-        raise NotImplementedError
+        """Starts that many blocks of `self.block` threads."""
 
     def wait(self) -> None:
         """Returns when the launches have finished."""
 
     def _share_pairs(self, pairs: int) -> None:
         if self.runs < self.enough_threads or pairs > self.warp:
-            self.block = min(self.widest_block, -(-pairs // self.warp) * self.warp)
+            self.block = min(self.widest_block, math.ceil(pairs / self.warp) * self.warp)
             blocks = min(self.enough_threads // (self.runs * self.block), pairs // (self.pairs_per_worker * self.block))
             self.workers = self.block * max(blocks, 1)

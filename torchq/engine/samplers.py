@@ -1,58 +1,65 @@
 """Where transitions come from. A sampler hands each one to a rule, the same way on every back end."""
 
-from typing import Any, NamedTuple
+import abc
+from typing import TypeAlias
 
 from torchq.engine.alias import Alias
-from torchq.kernel.bits import RESTART, below, branch, stirred
+from torchq.kernel import Array, Num, Part, fold_in, index, integer, length, zeros_like
+from torchq.kernel.bits import RESTART, below, stirred
 from torchq.kernel.compiler import shared
-from torchq.kernel.parts import Part
-from torchq.kernel.primitives import Array, Num, happens, index, integer, keep, length, only, recall
-
-
-class Moment(NamedTuple):
-    """One step of one run."""
-
-    run: Num
-    time: Num  # 1 for the first step
-    bits: Num  # the step's random bits; `branch` gives more
-
-
-class Transition(NamedTuple):
-    state: Num
-    action: Num
-    reward: Num
-    next_state: Num  # the end state, if the transition terminated
-    pair: Num  # state * n_actions + action
+from torchq.kernel.primitives import happens, load_lookahead, only, store_lookahead
+from torchq.rules.rule import Rule
+from torchq.rules.transition import Moment, Transition
 
 
 @shared
 def among(now: Moment, condition: Num) -> Moment:
+    """The moment of the runs in which the condition holds."""
     return Moment(only(now.run, condition), now.time, only(now.bits, condition))
 
 
 @shared
-def teach(rule: Any, now: Moment, step: Transition) -> None:
+def learn_from(rule: Rule, now: Moment, step: Transition) -> None:
+    """One whole update: the rule looks ahead from the next state, and learns."""
     rule.learn(now, step, rule.lookahead(now, step.next_state))
 
 
 @shared
-def end_episode(rule: Any, now: Moment, end: Num) -> None:
-    """The end state is an absorbing state of reward 0, and learns from each termination."""
+def end_episode(rule: Rule, now: Moment, end: Num) -> None:
+    """Updates the end state, an absorbing state of reward 0, once for each termination."""
     rule.interrupt(now)
-    teach(rule, now, Transition(end, 0 * end, 0.0, end, rule.values.pair(end, 0)))
+    learn_from(rule, now, Transition(end, zeros_like(end), 0.0, end, rule.values.pair(end, 0)))
     rule.interrupt(now)
 
 
-class Continuing(Part):
-    def follow(self, rule: Any, now: Moment, landing: Num, position: Array) -> None:
+@shared
+def first_state(starts: Alias, bits: Num) -> Num:
+    """Draws the state in which an episode starts."""
+    return starts.landing(starts.draw(0, fold_in(bits, RESTART)))
+
+
+class Episodes(Part):
+    """How a trajectory goes on after each move."""
+
+    @abc.abstractmethod
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
+        """Sets the run's position, given where its move landed."""
+
+
+class Continuing(Episodes):
+    """A trajectory that never ends."""
+
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
         position[index(now.run)] = landing
 
 
-class Episodic(Continuing):
+class Episodic(Episodes):
+    """A trajectory that starts again after each termination."""
+
     starts: Alias
     end: int
 
-    def follow(self, rule: Any, now: Moment, landing: Num, position: Array) -> None:
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
         position[index(now.run)] = landing
         ended = landing == self.end
         if happens(ended):
@@ -68,7 +75,7 @@ class Restarting(Episodic):
 
     end_if_terminated = Episodic.follow
 
-    def follow(self, rule: Any, now: Moment, landing: Num, position: Array) -> None:
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
         self.end_if_terminated(rule, now, landing, position)
         leaves = below(stirred(now.bits), self.chance[index(landing)])
         if happens(leaves):
@@ -77,51 +84,56 @@ class Restarting(Episodic):
             position[index(last.run)] = first_state(self.starts, last.bits)
 
 
-@shared
-def first_state(starts: Alias, bits: Num) -> Num:
-    return starts.landing(starts.draw(0, branch(bits, RESTART)))
+class Walk(Part):
+    """A sampler of one transition per run and step.
 
-
-class Stream(Part):
-    """One transition per run and step.
-
-    The CPU loop calls `aim` for a block of runs first, in a pass that vectorises.
+    The CPU loop calls `draw` for a batch of runs first, in a pass that vectorises, and then `advance` for each.
     """
 
-    def aim(self, rule: Any, now: Moment) -> Num:
-        """A whole number for `advance`. It only reads."""
+    def draw(self, rule: Rule, now: Moment) -> Num:
+        """A whole number for `advance`, such as the index of an outcome. It only reads."""
         return 0
 
-    def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
+        """Takes the step."""
 
 
-class FixedWalk(Stream):
-    """A trajectory under a fixed policy. A group is a state: one draw gives the pair and its outcome."""
+class ModelWalk(Walk):
+    """A trajectory in a finite model. `draw` gives an entry of the alias table."""
 
     outcomes: Alias
     position: Array
-    episodes: Continuing
+    episodes: Episodes
 
-    def aim(self, rule: Any, now: Moment) -> Num:
-        return self.outcomes.draw(self.position[index(now.run)], now.bits)
+    @abc.abstractmethod
+    def draw(self, rule: Rule, now: Moment) -> Num: ...
 
-    def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
-        state, pair, landing = self.position[index(now.run)], self.outcomes.pair(aimed), self.outcomes.landing(aimed)
+    def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
+        state = self.position[index(now.run)]
+        pair = self.outcomes.pair(drawn)
+        landing = self.outcomes.landing(drawn)
         action = pair - rule.values.pair(state, 0)
-        teach(rule, now, Transition(state, action, self.outcomes.reward(aimed, pair), landing, pair))
+        learn_from(rule, now, Transition(state, action, self.outcomes.reward(drawn, pair), landing, pair))
         self.episodes.follow(rule, now, landing, self.position)
 
 
-class ChosenWalk(FixedWalk):
-    """A trajectory on which the rule picks each action. A group is a pair."""
+class FixedWalk(ModelWalk):
+    """A trajectory under a fixed policy. The table has a group for each state, so one draw gives pair and outcome."""
 
-    def aim(self, rule: Any, now: Moment) -> Num:
+    def draw(self, rule: Rule, now: Moment) -> Num:
+        return self.outcomes.draw(self.position[index(now.run)], now.bits)
+
+
+class ChosenWalk(ModelWalk):
+    """A trajectory on which the rule picks each action. The table has a group for each pair."""
+
+    def draw(self, rule: Rule, now: Moment) -> Num:
         state = self.position[index(now.run)]
         return self.outcomes.draw(rule.values.pair(state, rule.act(now, state)), now.bits)
 
 
-class Replay(Stream):
+class Replay(Walk):
     """Given transitions: a log that every run reads in order, or one transition per run."""
 
     state: Array
@@ -131,30 +143,35 @@ class Replay(Stream):
     cut: Array  # true where the next transition does not continue this one
     real: Array  # false for a row to skip
     end: int
-    first_time: int
-    by_time: int  # 1 for a log, else 0
-    by_run: int  # the reverse
+    first_time: int  # at which row 0 is read
+    time_stride: int  # rows from one step to the next: 1 for a log, else 0
+    run_stride: int  # rows from one run to the next: 0 for a log, else 1
 
-    def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
-        row = index((now.time - self.first_time) * self.by_time % len(self.state) + now.run * self.by_run)
-        if not happens(self.real[row]):
+    def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
+        row = index((now.time - self.first_time) * self.time_stride % len(self.state) + now.run * self.run_stride)
+        real = self.real[row]
+        if not happens(real):
             return
-        now, row = among(now, self.real[row]), only(row, self.real[row])
-        state, action, landing = self.state[row], self.action[row], self.landing[row]
-        teach(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
-        if happens(landing == self.end):
-            end_episode(rule, among(now, landing == self.end), only(landing, landing == self.end))
+        now = among(now, real)
+        row = only(row, real)
+        state = self.state[row]
+        action = self.action[row]
+        landing = self.landing[row]
+        learn_from(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
+        ended = landing == self.end
+        if happens(ended):
+            end_episode(rule, among(now, ended), only(landing, ended))
         if happens(self.cut[row]):
             rule.interrupt(among(now, self.cut[row]))
 
 
-class Ask(Stream):
+class Acting(Walk):
     """Learns nothing: writes down the action that each run takes in its state."""
 
     state: Array
     action: Array
 
-    def advance(self, rule: Any, now: Moment, aimed: Num) -> None:
+    def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
         self.action[index(now.run)] = rule.act(now, self.state[index(now.run)])
 
 
@@ -165,23 +182,31 @@ class Sweep(Part):
     states: Array  # those that can be landed in
     pairs: Array
 
-    def look(self, rule: Any, now: Moment, k: Num, shelf: Array, row: Num) -> None:
+    def look(self, rule: Rule, now: Moment, k: Num, lookaheads: Array, row: Num) -> None:
+        """Stores the k-th state's lookahead."""
         state = integer(self.states[index(k)])
-        keep(shelf, row, state, rule.lookahead(now, state))
+        store_lookahead(lookaheads, row, state, rule.lookahead(now, state))
 
-    def visit(self, rule: Any, now: Moment, k: Num, bits: Num, shelf: Array, row: Num, like: Num) -> None:
-        """`bits` is `branch(now.bits, k)`, and `like` is any result of the rule's lookahead."""
+    def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
+        """Updates the k-th pair. `bits` is `fold_in(now.bits, k)`, and `like` is what `example` returns."""
         entry = self.outcomes.draw(k, bits)
         landing = self.outcomes.landing(entry)
-        pair, actions = self.pair(k), length(rule.values.actions)
+        pair = self.pair(k)
+        actions = length(rule.values.actions)
         step = Transition(pair // actions, pair % actions, self.outcomes.reward(entry, pair), landing, pair)
-        rule.learn(now, step, recall(shelf, row, landing, like))
+        rule.learn(now, step, load_lookahead(lookaheads, row, landing, like))
 
     def pair(self, k: Num) -> Num:
+        """The index of the k-th pair that is swept."""
         return integer(self.pairs[index(k)])
 
-    def example(self, rule: Any, now: Moment) -> Num:
+    def example(self, rule: Rule, now: Moment) -> Num:
+        """Any lookahead of the rule's, which shows whether they are numbers or tuples."""
         return rule.lookahead(now, integer(self.states[0]))
+
+    def lookahead_columns(self) -> int:
+        """The width that a row of `lookaheads` needs."""
+        return 2 * (int(self.states[-1]) + 1)
 
 
 class FullSweep(Sweep):
@@ -189,3 +214,6 @@ class FullSweep(Sweep):
 
     def pair(self, k: Num) -> Num:
         return k
+
+
+Sampler: TypeAlias = Walk | Sweep

@@ -9,9 +9,13 @@ import torch
 from torchq.kernel.compiler import compiled_as, shared
 from torchq.kernel.primitives import Num, integer, real
 
-GOLDEN = 0x9E3779B97F4A7C15
-# Streams that `branch` splits from a step's bits. States and pairs use the numbers from 0 up.
-ACTION, RESTART, INITIAL, NEXT_ACTION = -1, -2, -3, -4
+GOLDEN = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio: SplitMix64's increment
+LOW_HALF = 0xFFFFFFFF
+# Streams that `fold_in` splits from a step's bits. States and pairs use the numbers from 0 up.
+ACTION = -1
+RESTART = -2
+INITIAL = -3
+NEXT_ACTION = -4
 
 
 def word(value: Num) -> Num:
@@ -43,7 +47,7 @@ def mix(bits: Num) -> Num:
 
 
 @shared
-def branch(bits: Num, stream: Num) -> Num:
+def fold_in(bits: Num, stream: Num) -> Num:
     """Fresh bits, independent for each stream number."""
     return mix(word(bits + word(word(stream) * word(GOLDEN))))
 
@@ -68,7 +72,7 @@ def uniform(bits: Num) -> Num:
 
 def below(bits: Num, threshold: Num) -> Num:
     """Whether the low 32 bits are less than those of the threshold."""
-    return (bits & 0xFFFFFFFF) < (integer(threshold) & 0xFFFFFFFF)
+    return (bits & LOW_HALF) < (integer(threshold) & LOW_HALF)
 
 
 @compiled_as(below)

@@ -73,11 +73,9 @@ def specialise(function: Any, signature: tuple[Any, ...], standalone: bool = Fal
     if numba.config.DISABLE_JIT:
         raise InputError("torchq runs compiled code, so it does not work with NUMBA_DISABLE_JIT set; unset it")
     copy, cacheable = cached_copy(function, signature)
-    options: Any = (
-        {"_nrt": True, "fastmath": False}
-        if standalone
-        else {"_nrt": False, "fastmath": {"contract"}, "pipeline_class": _UnaliasedCompiler}
-    )
+    options: dict[str, Any] = {"_nrt": True, "fastmath": False}
+    if not standalone:
+        options = {"_nrt": False, "fastmath": {"contract"}, "pipeline_class": _UnaliasedCompiler}
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
     _DISPATCHERS.append(dispatcher)
     if cacheable:

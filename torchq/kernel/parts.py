@@ -5,6 +5,7 @@ index. For a compiled loop the tree is packed into named tuples, each class with
 own, so every method call is resolved and inlined at compile time.
 """
 
+import abc
 import dataclasses
 import inspect
 import itertools
@@ -29,7 +30,7 @@ def derived() -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field, derived))
-class Part:
+class Part(abc.ABC):
     """Subclass it like a dataclass. Fields hold numbers, tensors and other parts."""
 
     Packed: ClassVar[Any]
@@ -41,11 +42,11 @@ class Part:
         name = cls.__name__ if cls.__module__.startswith("torchq.") else f"{cls.__name__}{next(_serial)}"
         cls.Packed = namedtuple(name, [field.name for field in _fields(cls)])  # type: ignore[misc]
         cls.Packed.part = cls
-        cls.Type = type(
-            name, (types.NamedTuple,), {"__bool__": lambda _: True}
-        )  # Numba passes `self` only if its type is true
+        # Numba passes `self` only if its type is true, and that of an empty tuple is not.
+        cls.Type = type(name, (types.NamedTuple,), {"__bool__": lambda _: True})
         for twin, attribute in (cls.Packed, "Packed"), (cls.Type, "Type"):
-            twin.__module__, twin.__qualname__ = cls.__module__, f"{cls.__qualname__}.{attribute}"
+            twin.__module__ = cls.__module__
+            twin.__qualname__ = f"{cls.__qualname__}.{attribute}"
         register_model(cls.Type)(models.TupleModel)
         typeof_impl.register(cls.Packed)(
             lambda packed, _: cls.Type([numba.typeof(item) for item in packed], cls.Packed)
@@ -86,7 +87,7 @@ def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], torch.Tensor], pref
     return copy
 
 
-def settle(part: Part, **values: Any) -> None:
+def set_fields(part: Part, **values: Any) -> None:
     """Stores checked or derived fields from `__post_init__`."""
     vars(part).update(values)
 

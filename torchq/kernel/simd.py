@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from torchq.kernel.primitives import MAX_UNROLLED
 
-LANES = 8
+SIMD_WIDTH = 8  # float64s in a register
 FUSED = ("contract",)
 
 
@@ -35,14 +35,12 @@ class Registers:
 
     def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
         array = context.make_array(array_type)(context, builder, value)
-        self.builder, self.type = builder, ir.VectorType(context.get_value_type(array_type.dtype), LANES)
-        self.data, self.rows = (
-            builder.bitcast(array.data, self.type.as_pointer()),
-            builder.extract_value(array.shape, 0),
-        )
-        self.count = builder.udiv(
-            builder.extract_value(array.shape, array_type.ndim - 1), cgutils.intp_t(LANES)
-        )  # per row
+        self.builder = builder
+        self.type = ir.VectorType(context.get_value_type(array_type.dtype), SIMD_WIDTH)
+        self.data = builder.bitcast(array.data, self.type.as_pointer())
+        self.rows = builder.extract_value(array.shape, 0)
+        width = builder.extract_value(array.shape, array_type.ndim - 1)
+        self.count = builder.udiv(width, cgutils.intp_t(SIMD_WIDTH))  # per row
 
     def load(self, position: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [position]), align=4)
@@ -59,7 +57,7 @@ class Registers:
         return self.builder.fadd(addend, self.builder.fmul(left, right, flags=FUSED), flags=FUSED)
 
     def splat(self, scalar: Any) -> Any:
-        return self._shuffle(self.builder.insert_element(self.type(None), scalar, cgutils.int32_t(0)), [0] * LANES)
+        return self._shuffle(self.builder.insert_element(self.type(None), scalar, cgutils.int32_t(0)), [0] * SIMD_WIDTH)
 
     def row(self, position: Any) -> "Registers":
         row = copy.copy(self)
@@ -67,18 +65,21 @@ class Registers:
         return row
 
     def dot(self, other: "Registers") -> Any:
-        builder, total = self.builder, cgutils.alloca_once_value(self.builder, self.type(None))
+        builder = self.builder
+        total = cgutils.alloca_once_value(self.builder, self.type(None))
         with _loop(builder, self.count) as loop:
             builder.store(self.multiply_add(self.load(loop.index), other.load(loop.index), builder.load(total)), total)
         sums = builder.load(total)
-        while (half := sums.type.count // 2) >= 1:
+        while sums.type.count > 1:
+            half = sums.type.count // 2
             sums = builder.fadd(
                 self._shuffle(sums, list(range(half))), self._shuffle(sums, list(range(half, 2 * half)))
             )
         return builder.extract_element(sums, cgutils.int32_t(0))
 
     def blend(self, kept: Any, amount: Any, other: "Registers") -> None:
-        kept, amount = self.splat(kept), self.splat(amount)
+        kept = self.splat(kept)
+        amount = self.splat(amount)
         with _loop(self.builder, self.count) as loop:
             old = self.builder.fmul(kept, self.load(loop.index))
             self.store(loop.index, self.multiply_add(amount, other.load(loop.index), old))
@@ -98,6 +99,8 @@ def _arguments(context: Any, builder: Any, signature: Any, values: Any) -> list[
 
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
+    """The inner product, summed in the same order on every machine."""
+
     def build(*call: Any) -> Any:
         left, right = _arguments(*call)
         return left.dot(right)
@@ -107,6 +110,8 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def blend(_: Any, target: Any, kept: Any, amount: Any, vector: Any) -> Any:
+    """`target = kept * target + amount * vector`."""
+
     def build(*call: Any) -> None:
         target, kept, amount, vector = _arguments(*call)
         target.blend(kept, amount, vector)
@@ -120,12 +125,15 @@ def _unless_zero(builder: Any, scalar: Any) -> Any:
 
 @intrinsic
 def combine(_: Any, target: Any, weights: Any, matrix: Any) -> Any:
+    """`target = weights @ matrix`."""
+
     def build(*call: Any) -> None:
-        (target, weights, matrix), builder = _arguments(*call), call[1]
-        total, short = copy.copy(target), builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
-        total.data = builder.select(
-            short, cgutils.alloca_once(builder, target.type, MAX_UNROLLED), target.data
-        )  # a local stays in registers
+        target, weights, matrix = _arguments(*call)
+        builder = call[1]
+        total = copy.copy(target)
+        short = builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
+        local = cgutils.alloca_once(builder, target.type, MAX_UNROLLED)  # it stays in registers
+        total.data = builder.select(short, local, target.data)
         with _loop(builder, target.count) as loop:
             total.store(loop.index, target.type(None))
         with _loop(builder, matrix.rows) as row:
@@ -140,8 +148,11 @@ def combine(_: Any, target: Any, weights: Any, matrix: Any) -> Any:
 
 @intrinsic
 def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
+    """`matrix += amount * outer(matrix @ probe, vector)`."""
+
     def build(*call: Any) -> None:
-        (matrix, amount, probe, vector), builder = _arguments(*call), call[1]
+        matrix, amount, probe, vector = _arguments(*call)
+        builder = call[1]
         with _loop(builder, matrix.rows) as row:
             line = matrix.row(row.index)
             image = builder.fmul(amount, line.dot(probe))
@@ -153,9 +164,7 @@ def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
 
 @intrinsic
 def assume_width(_: Any, tree: Any, registers: Any) -> Any:
-    """If `registers` is a tuple, promises that the rows of every matrix in the tree are that long, which
-    unrolls their loops.
-    """
+    """If `registers` is static, promises that every matrix in the tree has rows that long, which unrolls loops."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pending = [(tree, values[0])] if isinstance(registers, types.BaseTuple) else []
@@ -164,6 +173,6 @@ def assume_width(_: Any, tree: Any, registers: Any) -> Any:
                 pending += [(member, builder.extract_value(value, k)) for k, member in enumerate(kind)]
             elif isinstance(kind, types.Array) and kind.ndim > 1:
                 size = builder.extract_value(context.make_array(kind)(context, builder, value).shape, kind.ndim - 1)
-                builder.assume(builder.icmp_signed("==", size, size.type(LANES * len(registers))))
+                builder.assume(builder.icmp_signed("==", size, size.type(SIMD_WIDTH * len(registers))))
 
     return types.none(tree, registers), build

@@ -1,7 +1,7 @@
 """The vector operations that exist once per back end.
 
 A vector is a row of a matrix: [runs, width] under torch, a 1-D view when compiled. Widths are padded
-to a multiple of `LANES`, so the CPU form is whole SIMD registers with no remainder loop.
+to a multiple of `SIMD_WIDTH`, so the CPU form is whole SIMD registers with no remainder loop.
 A matrix may leave out the rows of the padding.
 """
 
@@ -11,11 +11,12 @@ from numba.extending import overload
 from torchq.kernel import simd
 from torchq.kernel.compiler import INLINE, compiled_as
 from torchq.kernel.primitives import Array, Num, index
-from torchq.kernel.simd import LANES
+from torchq.kernel.simd import SIMD_WIDTH
 
 
 def padded(width: int) -> int:
-    return -(-width // LANES) * LANES
+    """The least multiple of `SIMD_WIDTH` that holds the width."""
+    return -(-width // SIMD_WIDTH) * SIMD_WIDTH
 
 
 def _column(value: Num) -> Num:
@@ -23,6 +24,7 @@ def _column(value: Num) -> Num:
 
 
 def dot(left: Num, right: Num) -> Num:
+    """The inner product of two vectors."""
     return (left * right).sum(-1)
 
 
@@ -32,6 +34,7 @@ def blend(rows: Array, row: Num, kept: Num, amount: Num, vector: Num) -> None:
 
 
 def clear(rows: Array, row: Num) -> None:
+    """`rows[row] = 0`."""
     rows[row] = 0
 
 

@@ -116,7 +116,7 @@ def by_state(
     ) -> list[Given | None]:
         places = positions(keys, labels)
         default_keys = type(keys).__name__ == "RangeIndex" and list(keys) == list(range(len(labels)))
-        if None in places and (default_keys or (building and labels == range(len(keys)))):
+        if None in places and (default_keys or (building and isinstance(labels, range) and labels == range(len(keys)))):
             return list(entries)
         return _by_place(name, list(keys), places, entries, len(labels), kind)
 

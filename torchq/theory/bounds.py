@@ -16,18 +16,20 @@ class SampleSizes(NamedTuple):
 
 
 def sample_sizes(variance: float, epsilon: float, delta: float) -> SampleSizes:
-    base, delta = (
-        variance / checks.number("epsilon", epsilon, 0, above=True) ** 2,
-        checks.number("delta", delta, 0, 1, above=True),
-    )
+    """The estimates for an error whose variance is `variance / steps`."""
+    base = variance / checks.number("epsilon", epsilon, 0, above=True) ** 2
+    delta = checks.number("delta", delta, 0, 1, above=True)
     return SampleSizes(
-        2 * base * math.log(2 / delta), base / delta, base * statistics.NormalDist().inv_cdf(delta / 2) ** 2
+        large_deviations=2 * base * math.log(2 / delta),
+        chebyshev=base / delta,
+        central_limit=base * statistics.NormalDist().inv_cdf(delta / 2) ** 2,
     )
 
 
 def double_q_step(epsilon: float, gamma: float) -> float:
-    """The order of the constant step with which Zhao et al. bring double Q-learning within epsilon: epsilon^2
-    (1 - gamma)^6.
+    """The order of the constant step with which Zhao et al. bring double Q-learning within epsilon.
+
+    It is epsilon^2 (1 - gamma)^6.
     """
     return checks.number("epsilon", epsilon, 0, above=True) ** 2 * (1 - checks.discount(gamma)) ** 6
 
@@ -35,7 +37,7 @@ def double_q_step(epsilon: float, gamma: float) -> float:
 def double_q_samples(
     epsilon: float, delta: float, gamma: float, pairs: int, covering_time: float | None = None
 ) -> float:
-    """The order of their sample complexity, for rewards in [0, 1].
+    """The order of double Q-learning's sample complexity by Zhao et al., for rewards in [0, 1].
 
     Its constant is unknown, so compare values only with each other.
     Synchronous: ln(pairs / delta) / ((1 - gamma)^7 epsilon^2) sweeps. On a trajectory that visits every

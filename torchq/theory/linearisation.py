@@ -5,57 +5,53 @@ from functools import cached_property
 import numpy as np
 import scipy.linalg
 
-from torchq.algorithms.steps import Constant, Harmonic, Polynomial, Schedule
-from torchq.theory.limit import Floats, Setting
+from torchq.hints import Floats
+from torchq.rules.gains import Preconditioner
+from torchq.theory.dynamics import Dynamics
 from torchq.theory.lyapunov import Lyapunov
 
 
-def power_law(schedule: Schedule) -> tuple[float, float] | None:
-    """(g, omega) such that the step is g / n^omega in the long run."""
-    match schedule.final():
-        case Harmonic(gain=gain):
-            return gain, 1.0
-        case Polynomial(scale=scale, exponent=exponent):
-            return scale, exponent
-        case Constant(alpha=alpha):
-            return alpha, 0.0
-    return None
+def preconditioning(dynamics: Dynamics, slope: Floats, exponent: float) -> Floats:
+    """K: what the clock or the matrix gain multiplies the mean update by. Each of two tables gets half the samples.
 
-
-def preconditioner(setting: Setting, slope: Floats, exponent: float) -> Floats:
-    """K: what the clock or the matrix gain multiplies the mean update by. Each of two tables gets half the samples."""
-    agent, psi = setting.agent, setting.features
-    match agent.preconditioner:
-        case "pair":
-            return np.diag((setting.rates @ psi / agent.tables) ** -exponent) / agent.tables
-        case "covariance":
-            return np.linalg.inv((psi.T * setting.rates) @ psi)
-        case "newton":
+    `slope` is A, and the step falls like 1 / n^exponent.
+    """
+    recursion = dynamics.recursion
+    psi = dynamics.features
+    match recursion.preconditioner:
+        case Preconditioner.PAIR:
+            return np.diag((dynamics.rates @ psi / recursion.tables) ** -exponent) / recursion.tables
+        case Preconditioner.COVARIANCE:
+            return np.linalg.inv((psi.T * dynamics.rates) @ psi)
+        case Preconditioner.NEWTON:
             return -np.linalg.inv(slope)
-    embedding = setting.embedding
-    if agent.preconditioner == "none":
-        return embedding.T @ embedding / agent.tables
-    given = scipy.linalg.block_diag(np.asarray(agent.options["matrix_gain"], float), 1.0)
-    return embedding.T @ given @ embedding / agent.tables
+        case Preconditioner.NONE:
+            return dynamics.embedding.T @ dynamics.embedding / recursion.tables
+        case Preconditioner.GIVEN:
+            given = scipy.linalg.block_diag(recursion.given_matrix, 1.0)
+            return dynamics.embedding.T @ given @ dynamics.embedding / recursion.tables
 
 
 class Linearisation:
-    """`noise` has a last row and column for the empirical mu, as in `theory.noise`."""
+    """One such recursion. `noise` has a last row and column for the empirical mu, as in `theory.noise`."""
 
-    def __init__(self, setting: Setting, slope: Floats, noise: Floats, exponent: float) -> None:
-        self.setting, self.slope, self.noise, self.exponent = setting, slope, noise, exponent
-        self.gain = preconditioner(setting, slope, exponent)
-        self.recursion = Lyapunov(self.gain @ slope, self.gain @ noise[:-1, :-1] @ self.gain.T)
+    def __init__(self, dynamics: Dynamics, slope: Floats, noise: Floats, exponent: float) -> None:
+        self.dynamics = dynamics
+        self.slope = slope
+        self.noise = noise
+        self.exponent = exponent
+        self.gain = preconditioning(dynamics, slope, exponent)
+        self.lyapunov = Lyapunov(self.gain @ slope, self.gain @ noise[:-1, :-1] @ self.gain.T)
 
     def covariance(self, scale: float, averaged: bool) -> Floats:
         """The limit of n^exponent * Cov(iterate), or of n * Cov(mean of the iterates). It must be finite."""
+        if self.exponent < 1 and averaged:  # it then behaves as Newton's method does
+            return self._with_step_one_over_n(self._newton, averaged=False)
         if self.exponent < 1:
-            return (
-                self._with_step_one_over_n(self._newton, False) if averaged else scale * self.recursion.solve(1.0, 0.0)
-            )
+            return scale * self.lyapunov.solve(1.0, 0.0)
         if averaged or self.noise[-1, -1] > 0:
             return self._with_step_one_over_n(scale * self.gain, averaged)
-        return self.recursion.solve(scale, 0.5)
+        return self.lyapunov.solve(scale, 0.5)
 
     def least_covariance(self) -> Floats:
         """That of the root of the empirical equations."""
@@ -68,15 +64,18 @@ class Linearisation:
 
     @property
     def _mean_features(self) -> Floats:
-        return self.setting.rates @ self.setting.features
+        return self.dynamics.rates @ self.dynamics.features
 
     def _with_step_one_over_n(self, gain: Floats, averaged: bool) -> Floats:
         """Joins the weights, the empirical mu and (if averaged) the running mean in one recursion."""
         size = len(gain)
-        drift, noise = -np.eye(size + 1 + averaged * size), np.zeros((size + 1 + averaged * size,) * 2)
-        drift[:size, :size], drift[:size, size] = gain @ self.slope, -gain @ self._mean_features
-        drift[size + 1 :, :size] = np.eye(averaged * size, size)
+        means = size if averaged else 0
+        drift = -np.eye(size + 1 + means)
+        drift[:size, :size] = gain @ self.slope
+        drift[:size, size] = -gain @ self._mean_features
+        drift[size + 1 :, :size] = np.eye(means, size)
         spread = scipy.linalg.block_diag(gain, 1.0)
+        noise = np.zeros_like(drift)
         noise[: size + 1, : size + 1] = spread @ self.noise @ spread.T
         kept = slice(size + 1, None) if averaged else slice(size)
         return Lyapunov(drift, noise).solve(1.0, 0.5)[kept, kept]

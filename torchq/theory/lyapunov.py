@@ -6,15 +6,17 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-LEAF = 64
+from torchq.hints import Floats
+
+LEAF = 64  # rows, up to which LAPACK solves a Sylvester equation whole
 
 
 class Lyapunov:
     """For the recursion x += alpha * (drift @ x + noise), where the noise has the given covariance."""
 
     def __init__(self, drift: Floats, noise: Floats) -> None:
-        self.drift, self.noise = drift, noise
+        self.drift = drift
+        self.noise = noise
 
     @cached_property
     def _schur(self) -> tuple[Floats, Floats, Floats]:
@@ -23,10 +25,10 @@ class Lyapunov:
 
     @cached_property
     def eigenvalues(self) -> NDArray[np.complex128]:
-        """Slowest first."""
+        """The eigenvalues of the drift, slowest first."""
         triangle = self._schur[0]
-        parts = np.sqrt(np.abs(np.diag(triangle, 1) * np.diag(triangle, -1)))  # of the 2 x 2 blocks
-        values = np.diag(triangle) + 1j * (np.append(parts, 0) - np.append(0, parts))
+        imaginary = np.sqrt(np.abs(np.diag(triangle, 1) * np.diag(triangle, -1)))  # of the 2 x 2 blocks
+        values = np.diag(triangle) + 1j * (np.append(imaginary, 0) - np.append(0, imaginary))
         return values[np.argsort(-values.real, kind="stable")]
 
     @property
@@ -53,6 +55,7 @@ def _sylvester(left: Floats, right: Floats, target: Floats) -> Floats:
         solution, scale, _ = scipy.linalg.lapack.dtrsyl(left, right, target, tranb="T")
         return solution / scale
     cut = len(left) // 2
-    cut += left[cut, cut - 1] != 0
+    if left[cut, cut - 1] != 0:  # never through a 2 x 2 block
+        cut += 1
     lower = _sylvester(left[cut:, cut:], right, target[cut:])
     return np.vstack([_sylvester(left[:cut, :cut], right, target[:cut] - left[:cut, cut:] @ lower), lower])

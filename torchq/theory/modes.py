@@ -1,6 +1,4 @@
-"""The covariance along the left eigenvectors of the linearisation: (89) to (92) and (99), with their signs
-corrected.
-"""
+"""The covariance along the linearisation's left eigenvectors: (89) to (92) and (99), with their signs corrected."""
 
 from dataclasses import dataclass
 
@@ -12,7 +10,10 @@ from torchq.theory.lyapunov import Lyapunov
 
 @dataclass(frozen=True)
 class Modes:
-    """Slowest first, so entry [0,0] of `covariance` is (89), and entry 0 of `least_variance` is (90)."""
+    """A learner's error along each left eigenvector of A.
+
+    The slowest comes first, so entry [0,0] of `covariance` is (89), and entry 0 of `least_variance` is (90).
+    """
 
     constant: int  # the mode whose right eigenvector is nearest to constant; its variance is (92)
     eigenvalues: torch.Tensor  # [m]
@@ -23,14 +24,22 @@ class Modes:
     least_variance: torch.Tensor  # [m]: at that gain
 
 
-def modes(recursion: Lyapunov, gain: float) -> Modes:
-    values, vectors = np.linalg.eig(recursion.drift.T)
+def modes(linear: Lyapunov, gain: float) -> Modes:
+    """The modes of a linear recursion under the step gain / n."""
+    values, vectors = np.linalg.eig(linear.drift.T)
     order = np.argsort(-values.real, kind="stable")
-    values, vectors = values[order].astype(complex), vectors[:, order].astype(complex)
-    noise, passes = vectors.conj().T @ recursion.noise @ vectors, -gain * values.real > 0.5
+    values = values[order].astype(complex)
+    vectors = vectors[:, order].astype(complex)
+    noise = vectors.conj().T @ linear.noise @ vectors
+    passes = -gain * values.real > 0.5
     finite = np.outer(passes, passes)
-    covariance = np.where(
-        finite, gain**2 * noise / np.where(finite, -1 - gain * np.add.outer(values.conj(), values), 1), np.inf
+    decay = np.where(finite, -1 - gain * np.add.outer(values.conj(), values), 1)
+    return Modes(
+        constant=int(np.abs(vectors.sum(0)).argmax()),
+        eigenvalues=torch.tensor(values),
+        vectors=torch.tensor(vectors),
+        noise=torch.tensor(noise),
+        covariance=torch.tensor(np.where(finite, gain**2 * noise / decay, np.inf)),
+        best_gain=torch.tensor(-1 / values.real),
+        least_variance=torch.tensor(noise.diagonal().real / values.real**2),
     )
-    arrays = values, vectors, noise, covariance, -1 / values.real, noise.diagonal().real / values.real**2
-    return Modes(int(np.abs(vectors.sum(0)).argmax()), *map(torch.tensor, arrays))

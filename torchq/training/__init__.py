@@ -1,1 +1,1 @@
-"""Training: the driver, what it records, live environments and checkpoints."""
+"""The training driver, what it records, and checkpoints."""

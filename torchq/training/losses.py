@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from torchq.errors import ConvergenceError, NoSolutionError
+from torchq.hints import Floats, Ints
 from torchq.mdp.model import MDP
 from torchq.solvers.average import long_run_averages
 from torchq.solvers.iteration import chain_values
@@ -14,6 +14,7 @@ from torchq.solvers.optimum import optimum
 from torchq.solvers.total import chain_totals
 
 BUDGET = 2_000_000  # states, summed over the policies that are evaluated
+OVERHEAD = 1000  # of each evaluation, in states
 MAX_DECIMAL_STATES = 50  # past this, decimals would take too long for so many policies
 HORIZON = 2.0**40  # steps that count, of a policy that floats cannot evaluate at gamma = 1
 
@@ -22,18 +23,19 @@ class Losses(NamedTuple):
     """From the start distribution; for a continuing model at gamma = 1, in average reward per step."""
 
     best: float  # the optimal value, in the user's sign
-    lost: NDArray[np.floating]  # by each of the first runs (all, unless the model is large) that has a known value
+    lost: Floats  # by each of the first runs (all, unless the model is large) that has a known value
 
 
-def losses(mdp: MDP, gamma: float, policies: NDArray[np.int64]) -> Losses:
+def losses(mdp: MDP, gamma: float, policies: Ints) -> Losses:
+    """The losses of [runs,S] policies."""
     model = Model.of(mdp)
     start = mdp.initial[mdp.active]
     best = optimum(mdp, gamma).policy[mdp.active]
-    policies = np.maximum(policies[: max(1, BUDGET // (mdp.n_states + 1000)), mdp.active], 0)
+    policies = np.maximum(policies[: max(1, BUDGET // (mdp.n_states + OVERHEAD)), mdp.active], 0)
 
-    def worth(policy: NDArray[np.int64]) -> float:
+    def worth(policy: Ints) -> float:
         try:
-            return float(start[start > 0] @ _values(model.following(policy), gamma)[start > 0])
+            return float(np.dot(start[start > 0], _values(model.following(policy), gamma)[start > 0]))
         except NoSolutionError:
             return -np.inf
         except ConvergenceError:
@@ -46,11 +48,11 @@ def losses(mdp: MDP, gamma: float, policies: NDArray[np.int64]) -> Losses:
     return Losses(mdp.sign * top, lost[~np.isnan(lost)])
 
 
-def _values(chain: Model, gamma: float) -> NDArray[np.floating]:
+def _values(chain: Model, gamma: float) -> Floats:
     if gamma < 1:
         return chain_values(chain, gamma).high
     floats_only = chain.n_states > MAX_DECIMAL_STATES
     try:
         return chain_totals(chain, floats_only)[0] if chain.episodic else long_run_averages(chain, floats_only)
     except ConvergenceError:  # the policy takes practically for ever to end or to mix
-        return chain_values(chain, 1 - 1 / HORIZON, True).high / (1 if chain.episodic else HORIZON)
+        return chain_values(chain, 1 - 1 / HORIZON, floats_only=True).high / (1 if chain.episodic else HORIZON)

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from torchq.algorithms import tuning
 from torchq.algorithms.speedy import BALANCE_ABOVE
-from torchq.algorithms.steps import Harmonic
+from torchq.rules.steps import Harmonic
+from torchq.runtime import tuning
 
 # Settings that came after version 1, at the values that do what it did.
 SETTINGS_OF_VERSION_1 = {"columns": {"count": None, "duration": None}}
 
 
 def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any]:
-    """Version 1 kept only what the options were resolved to, and its state in the dtype of its read-outs."""
+    """Version 1 kept only what the options were resolved to, and its state in its read-outs' dtype, even half."""
     settings = described["settings"]
     chosen = settings["step"]
     asked: dict[str, Any] = {"gain": "auto", "step": None}
@@ -22,10 +22,11 @@ def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any
         asked["gain"] = "auto" if own_step else "paper"
     if settings.get("balanced") == (settings["gamma"] > BALANCE_ABOVE):
         asked["balanced"] = None
-    return described | {"asked": asked, "dtype": dtype}
+    return described | {"asked": asked, "dtype": dtype if dtype == "torch.float64" else "torch.float32"}
 
 
-def attachment_from_version_1(attachment: Any) -> Any:
+def attachment_from_version_1(attachment: object) -> object:
+    """Adds the later settings to those that the command line stored."""
     if isinstance(attachment, dict) and isinstance(attachment.get("options"), dict):
         options = attachment["options"]
         for section, added in SETTINGS_OF_VERSION_1.items():

@@ -1,4 +1,4 @@
-"""Tables and linear features: read a value, find the best, add along a feature."""
+"""Tables and linear features: where the values lie among the weights, and how a rule reads and changes them."""
 
 import lazy_loader
 

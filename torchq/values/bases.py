@@ -3,6 +3,7 @@
 Each describes a state by its coordinates, scaled to [0, 1], and gives every action its own copy.
 """
 
+import abc
 import itertools
 import math
 from dataclasses import dataclass
@@ -15,22 +16,23 @@ from torchq.mdp.space import Space
 
 
 @dataclass(frozen=True)
-class Basis:
+class Basis(abc.ABC):
+    """Features of a state's coordinates. Pass one as `features=` to an algorithm."""
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            vars(self)[name] = (
-                checks.number(name, value, 0, above=True)
-                if name == "width"
-                else checks.whole(name, value, int(name not in ("degree", "order")))
-            )
+            if name == "width":
+                vars(self)[name] = checks.number(name, value, 0, above=True)
+            else:
+                vars(self)[name] = checks.whole(name, value, 0 if name in ("degree", "order") else 1)
 
+    @abc.abstractmethod
     def size(self, space: Space) -> int:
         """The number of features per action."""
-        raise NotImplementedError
 
+    @abc.abstractmethod
     def __call__(self, points: torch.Tensor) -> torch.Tensor:
         """[batch, size] features of [batch, D] points in the unit cube."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class OneHot(Basis):
             )
         return space.n_states
 
+    def __call__(self, points: torch.Tensor) -> torch.Tensor:
+        raise InputError("one-hot features belong to states, not to their coordinates; pass them as features=")
+
 
 @dataclass(frozen=True)
 class Tiles(Basis):
@@ -56,13 +61,10 @@ class Tiles(Basis):
         return self.tilings * (self.tiles + 1) ** dimensions(space)
 
     def __call__(self, points: torch.Tensor) -> torch.Tensor:
-        tiling, axis = (
-            torch.arange(self.tilings, device=points.device),
-            torch.arange(points.shape[1], device=points.device),
-        )
-        shifts = (
-            tiling[:, None] * (2 * axis + 1) % self.tilings
-        ) / self.tilings  # odd multiples avoid diagonal artefacts
+        tiling = torch.arange(self.tilings, device=points.device)
+        axis = torch.arange(points.shape[1], device=points.device)
+        # Odd multiples keep the tilings from lining up along the diagonal.
+        shifts = (tiling[:, None] * (2 * axis + 1) % self.tilings) / self.tilings
         return _cell_indicators(points[:, None] * self.tiles + shifts, self.tiles + 1).flatten(1)
 
 
@@ -123,6 +125,7 @@ class Radial(Basis):
 
 
 def dimensions(space: Space) -> int:
+    """The number of coordinates of a state or an observation."""
     if space.bounds is not None:
         return int(space.bounds[0].size)
     return 1 if space.coordinates is None else space.coordinates.shape[1]
@@ -134,12 +137,11 @@ def unit_points(space: Space, observations: torch.Tensor) -> torch.Tensor:
         points = observations.reshape(len(observations), -1).double()
         low, high = points.new_tensor(space.bounds.reshape(2, -1))
     else:
-        grid = (
-            torch.arange(space.n_states).double()[:, None]
-            if space.coordinates is None
-            else torch.tensor(space.coordinates)
-        )
-        points, low, high = grid[observations], grid.amin(0), grid.amax(0)
+        indices = torch.arange(space.n_states).double()[:, None]
+        grid = indices if space.coordinates is None else torch.tensor(space.coordinates)
+        points = grid[observations]
+        low = grid.amin(0)
+        high = grid.amax(0)
     return ((points - low) / torch.where(high > low, high - low, 1)).clamp(0, 1)
 
 

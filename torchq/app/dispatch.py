@@ -1,0 +1,26 @@
+"""Sends a job to the code for its kind."""
+
+from pathlib import Path
+
+from torchq.app.jobs import devices, fitting, predicting, resources, training
+from torchq.app.output.folder import Folder
+from torchq.app.settings.overrides import sets_any
+from torchq.app.settings.schema import Settings
+from torchq.app.studies import running
+
+
+def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None, launcher: str) -> None:
+    """`given` has the command line's overrides, and `sweep` is the folder of the sweep that the job is part of."""
+    devices.require(settings.device)
+    if sweep:
+        settings.wandb.group = settings.wandb.group or "-".join(sweep.absolute().parts[-2:])
+        print(f"\n{' '.join(given)}")
+    with resources.cores(settings, launcher, sweep):
+        if settings.experiment_name == "predict":
+            predicting.run(settings, folder)
+        elif settings.experiment_name != "none":
+            running.run(settings, folder, given)
+        elif settings.log and not settings.resume:
+            fitting.run(settings, folder, replay=sets_any(given, "algo", "step", "features"))
+        else:
+            training.run(settings, folder, given)

@@ -1,0 +1,1 @@
+"""The kinds of job (training, fitting a log, predicting), and what they need: agents, resources, checkpoints."""

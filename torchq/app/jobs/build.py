@@ -1,0 +1,162 @@
+"""Makes the source and the agent that the settings describe."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from types import ModuleType
+from typing import TypeVar
+
+from torchq import algorithms, checks, problems
+from torchq.algorithms.agent import Agent
+from torchq.app.settings.schema import Settings, Tree, unknown
+from torchq.errors import InputError
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.protocols import Source
+from torchq.rules import exploration, steps
+from torchq.rules.averaging import Averaging
+from torchq.solvers.solve import solve
+from torchq.sources.gym.environment import Environment
+from torchq.sources.log import Log
+from torchq.sources.model import as_source
+from torchq.theory.limit import limit
+from torchq.values import bases
+
+Made = TypeVar("Made")
+
+SMALL_BASIS = 200  # features, for continuous observations by default
+MAX_FOURIER_ORDER = 7
+MAX_QUADRATIC_DIMENSIONS = 12
+BAIRDS_EXPLORATION = [[6 / 7, 1 / 7]] * 7
+
+
+def source(settings: Settings) -> Source:
+    """The log if there is one, and otherwise what `mdp` names."""
+    if settings.log:
+        return log(settings)
+
+    def file(path: str, start: object = None, layout: str | None = None) -> MDP:
+        start = start if isinstance(start, list | None) else str(start)
+        return MDP.load(path, start=start, layout=layout, **_table_options(settings))
+
+    makers = {name: getattr(problems, name) for name in problems.__all__}
+    makers.update(file=file, gym=_gym)
+    return as_source(_made("mdp", settings.mdp, makers))
+
+
+def log(settings: Settings) -> Log:
+    """The log that the settings name."""
+    return Log.load(str(settings.log), **_table_options(settings))
+
+
+def model(settings: Settings) -> MDP:
+    """The source, for an experiment that needs it to be a model."""
+    mdp = source(settings).model
+    if mdp is None:
+        raise InputError(f"experiment={settings.experiment_name} needs a model, and this environment publishes none")
+    return mdp
+
+
+def agent(settings: Settings, source: Source) -> Agent:
+    """One run of the agent; `remade` makes more."""
+    options = dict(settings.algo)
+    catalog = algorithms.catalog()
+    kind = catalog[checks.choice("algo", options.pop("name", None), catalog)]
+    own_keywords = inspect.signature(kind).parameters.keys() - {"space", "gamma", "options"}
+    _refuse_unknown("algo", options, own_keywords | {field.name for field in dataclasses.fields(kind.traits.options)})
+    if not isinstance(options["averaging"], bool | None):
+        options["averaging"] = Averaging(options["averaging"])
+    starts_exact = options["init"] == "exact"
+    if starts_exact:
+        options["init"] = 0
+    if options.get("policy") == "optimal":
+        options["policy"] = solve(_model_for_answers(source), settings.gamma).policy
+    options["step"] = _schedule("step", settings.step, settings.gamma)
+    options["exploration"] = _made("exploration", settings.exploration, _classes(exploration, exploration.Exploration))
+    options["features"] = _made("features", settings.features, _classes(bases, bases.Basis)) or _basis(source.space)
+    options["seed"] = settings.seed
+    if settings.mdp["name"] == "baird" and not settings.log:
+        options["features"] = options["features"] or problems.baird_features()
+        options["exploration"] = options["exploration"] or exploration.Randomized(BAIRDS_EXPLORATION)
+    made = kind(source, settings.gamma, **options)
+    if starts_exact:
+        table = limit(made.recursion(_model_for_answers(source), settings.sampling)).table
+        return made.remade(init=source.space.sign * table)
+    return made
+
+
+def _table_options(settings: Settings) -> Tree:
+    return {
+        "columns": {name: theirs for name, theirs in vars(settings.columns).items() if theirs != "auto"},
+        "decimal": settings.decimal,
+        "encoding": settings.encoding,
+        "exact_labels": settings.exact_labels,
+    }
+
+
+def _gym(id: str, live: bool = False, options: Tree | None = None) -> MDP | Environment:
+    from torchq.mdp import gym
+
+    options = options or {}
+    if not isinstance(options, dict):
+        raise InputError(f"mdp.options must be settings, as in +mdp.options.is_slippery=false; got {options!r}")
+    env = gym.make(str(id), options)
+    if checks.flags("mdp.live", live) or gym.why_no_model(env):
+        return Environment(str(id), **options)
+    return MDP.from_gymnasium(env)
+
+
+def _model_for_answers(source: Source) -> MDP:
+    if source.model is None:
+        raise InputError("algo.init=exact and algo.policy=optimal need a model")
+    return source.model
+
+
+def _schedule(section: str, node: Tree, gamma: float) -> steps.Schedule | None:
+    node = {
+        key: _schedule(f"{section}.{key}", value, gamma) if isinstance(value, dict) else value
+        for key, value in node.items()
+    }
+    if node.get("name") == "RescaledLinear":
+        divisor = checks.number(f"{section}.divisor", node.pop("divisor", 1), 0, above=True)
+        if node.get("rate") is None:
+            node["rate"] = (1 - gamma) / divisor
+    makers: dict[str, Callable[..., steps.Schedule]] = {"RescaledLinear": steps.RescaledLinear}
+    return _made(section, node, makers | _classes(steps, steps.Schedule))
+
+
+def _basis(space: Space) -> bases.Basis | None:
+    """The default: a table if there can be one, or else the richest basis that stays small."""
+    if space.finite:
+        return None
+    for order in range(MAX_FOURIER_ORDER, 1, -1):
+        if bases.Fourier(order).size(space) * space.n_actions <= SMALL_BASIS:
+            return bases.Fourier(order)
+    return bases.Polynomial(2 if bases.dimensions(space) <= MAX_QUADRATIC_DIMENSIONS else 1)
+
+
+def _classes(module: ModuleType, base: type) -> dict[str, type]:
+    """The module's kinds of something, by name."""
+    return {name: kind for name, kind in vars(module).items() if base in getattr(kind, "__mro__", ())[1:]}
+
+
+def _made(section: str, node: Tree, makers: Mapping[str, Callable[..., Made]]) -> Made | None:
+    """Calls the maker that the node names with its other entries, or gives None for auto."""
+    arguments = dict(node)
+    name = arguments.pop("name", None)
+    if name == "auto":
+        _refuse_unknown(section, arguments, ())
+        return None
+    maker = makers[checks.choice(f"{section}.name", name, makers)]
+    parameters = inspect.signature(maker).parameters
+    _refuse_unknown(section, arguments, parameters)
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty and key not in arguments:
+            raise InputError(f"{section}.{key} is needed; add {section}.{key}=...")
+    return maker(**arguments)
+
+
+def _refuse_unknown(section: str, arguments: Tree, known: Collection[str]) -> None:
+    for key in arguments:
+        if key not in known:
+            raise InputError(unknown(f"{section}.{key}"))

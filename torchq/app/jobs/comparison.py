@@ -1,0 +1,80 @@
+"""Sets the finished jobs of a sweep side by side, in one table and one figure."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+
+from torchq.app.output import console, figures, plots
+from torchq.app.output.folder import Folder
+from torchq.app.output.tables import Table, first_rows, write_table
+from torchq.app.settings.schema import Tree, flat
+from torchq.hints import Floats
+
+MAX_NAME = 70  # letters, in the legend
+COLUMNS = {  # and where summary.json has them
+    "sup": "errors.sup.mean",
+    "predicted_sup": "prediction.errors.sup",
+    "span": "errors.span.mean",
+    "mse": "errors.mse.mean",
+    "optimal_share": "policy.optimal_share",
+    "average": "average.mean",
+    "return": "return.mean",
+    "reward": "reward.mean",
+    "updates_per_second": "speed.updates_per_second",
+}
+
+
+def write(root: Folder, folders: list[Path], failures: list[str]) -> None:
+    """Prints the comparison, and writes it to the sweep's folder."""
+    summaries = [json.loads((folder / "summary.json").read_text("utf-8")) for folder in folders]
+    varied = _varied([flat(summary["settings"]) for summary in summaries])
+    table: Table = {"job": [folder.name for folder in folders], **varied, **_measured(list(map(flat, summaries)))}
+    write_table(root / "comparison.csv", table)
+    print("\n" + console.aligned(list(table), first_rows(table)))
+    for failure in failures:
+        print(f"Failed: {failure}")
+    curves = {}
+    for k, folder in enumerate(folders):
+        name = ", ".join(f"{key}={values[k]}" for key, values in varied.items()) or f"job {folder.name}"
+        curves[name] = _curves(folder / "curves.csv")
+    _draw(root, curves)
+    print(f"Comparison: {root}")
+
+
+def _varied(settings: list[Tree]) -> dict[str, list[str]]:
+    """The settings in which the jobs differ, with each job's value."""
+    first = settings[0]
+    keys = [key for key in first if len({repr(each.get(key, first[key])) for each in settings}) > 1]
+    return {key.removesuffix(".name"): [str(each.get(key, "")) for each in settings] for key in keys}
+
+
+def _measured(summaries: list[Tree]) -> dict[str, list[float | None]]:
+    columns = {name: [summary.get(key) for summary in summaries] for name, key in COLUMNS.items()}
+    return {name: values for name, values in columns.items() if any(value is not None for value in values)}
+
+
+def _curves(path: Path) -> dict[str, Floats]:
+    """A training job's curves. A study's, which have several trials, are left out."""
+    if not path.exists():
+        return {}
+    with path.open(newline="", encoding="utf-8") as file:
+        columns = {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
+    if "trial" in columns:
+        return {}
+    return {name: np.array([cell or "nan" for cell in cells], float) for name, cells in columns.items()}
+
+
+def _draw(root: Folder, curves: dict[str, dict[str, Floats]]) -> None:
+    known = {name for job in curves.values() for name, values in job.items() if not np.isnan(values).all()}
+    measures = [measure for measure in ("sup", "span", "return" if "return" in known else "reward") if measure in known]
+    if not measures:
+        return
+    with figures.drawing("comparison", len(measures), legend_below=True) as drawing:
+        for axis, measure in zip(drawing.axes, measures, strict=True):
+            for k, (name, job) in enumerate(curves.items()):
+                if measure in job:
+                    plots.curve(axis, job["step"], plots.Series(job[measure], job[f"{measure}_se"]), name[:MAX_NAME], k)
+            plots.label(axis, "steps", measure)
+    drawing.save(root.path)

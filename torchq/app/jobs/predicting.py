@@ -1,0 +1,96 @@
+"""The job that predicts an agent's error, and trains nothing."""
+
+import dataclasses
+import math
+
+from torchq import __version__
+from torchq.algorithms.agent import Agent
+from torchq.app.jobs import build, resources
+from torchq.app.output import console
+from torchq.app.output.folder import Folder
+from torchq.app.output.forecast import Forecast
+from torchq.app.output.result import Result, publish
+from torchq.app.output.summary import AgentSummary, Predicted, Problem, SamplesNeeded, StepSize
+from torchq.app.output.tables import Table, TableColumn
+from torchq.app.output.tracking import Tracker
+from torchq.app.settings.schema import Settings
+from torchq.mdp.columns import ignored_note
+from torchq.mdp.space import Space
+from torchq.sources.model import ModelSource
+from torchq.theory import Prediction, predict
+
+
+def run(settings: Settings, folder: Folder) -> None:
+    """Here a model that is too hard to predict is an error, not a note."""
+    mdp = build.model(settings)
+    agent = build.agent(settings, ModelSource(mdp))
+    size = resources.size(settings, agent, ModelSource(mdp))
+    steps = max(size.steps, 1)
+    settings = dataclasses.replace(settings, runs=size.runs, steps=steps)
+    prediction = predict(agent, mdp, settings.sampling)
+    forecast = Forecast(prediction, prediction.notes)
+    numbers = forecast.numbers(steps)
+    needed = _samples_needed(prediction, settings.experiment["epsilon"], settings.experiment["delta"])
+    if numbers and needed:
+        numbers["samples_needed"] = needed
+    summary = agent_summary(settings, agent, mdp, numbers, forecast.notes + ignored_note(mdp.ignored_columns))
+    tables = {"pairs": _pairs(prediction, steps)}
+    result = Result(console.title(summary), console.prediction(summary), summary, tables, forecast.spectrum(), "pairs")
+    folder.claim(summary["settings"])
+    publish(result, folder, Tracker(summary["settings"], folder, enabled=False))
+
+
+def agent_summary(
+    settings: Settings, agent: Agent, space: Space, prediction: Predicted | None, notes: list[str]
+) -> AgentSummary:
+    """What can be said of an agent before it trains. `settings` has runs and steps as numbers."""
+    tuning = agent.resolved.tuning
+    return AgentSummary(
+        torchq_version=__version__,
+        algorithm=type(agent).__name__,
+        estimates="H" if agent.options.delta else "Q",
+        model=Problem(
+            name=settings.log or settings.mdp.get("path") or settings.mdp.get("id") or settings.mdp["name"],
+            states=space.n_states or None,
+            actions=space.n_actions,
+            pairs=space.n_pairs or None,
+            minimize=space.minimize,
+        ),
+        gamma=settings.gamma,
+        runs=int(settings.runs),
+        steps=int(settings.steps),
+        seed=settings.seed,
+        sampling=settings.sampling,
+        step_size=StepSize(rule=tuning.schedule(settings.sampling == "sync").formula(), source=tuning.source),
+        prediction=prediction,
+        notes=notes,
+        settings=settings.tree(),
+    )
+
+
+def _samples_needed(prediction: Prediction, epsilon: float | None, delta: float) -> SamplesNeeded | None:
+    if epsilon is None:
+        epsilon = prediction.action_gap / 2 if 0 < prediction.action_gap < math.inf else 1.0
+    sizes = prediction.samples_needed(epsilon, delta, every_pair=True)
+    if sizes is None:
+        return None
+    return SamplesNeeded(
+        epsilon=float(epsilon),
+        delta=delta,
+        large_deviations=sizes.large_deviations,
+        chebyshev=sizes.chebyshev,
+        central_limit=sizes.central_limit,
+    )
+
+
+def _pairs(prediction: Prediction, steps: int) -> Table:
+    state, action = prediction.pairs.nonzero().T
+    table: dict[str, TableColumn] = {
+        "state": [prediction.mdp.states[k] for k in state.tolist()],
+        "action": prediction.mdp.action_labels(action),
+        "target": prediction.target[prediction.pairs],
+        "share_of_samples": prediction.stationary_law[prediction.pairs],
+    }
+    if prediction.covariance is not None:
+        table["standard_deviation"] = (prediction.covariance.diagonal().clamp(min=0) / steps).sqrt()
+    return table

@@ -1,0 +1,101 @@
+"""How large a job is by default, and how many cores it takes."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+import threadpoolctl
+import torch
+
+from torchq.algorithms.agent import Agent
+from torchq.app.settings.schema import Settings, unless_auto
+from torchq.kernel.parts import tensors
+from torchq.protocols import Source
+
+RUNS = 1000
+STEPS = 1_000_000
+WORK = 1e10  # updates of a small table: about 20 s on two cores
+MEMORY = 5e8  # bytes for all runs
+FEW_RUNS = 10
+FEW_SWEEPS = 1000
+FEWEST_STEPS = 100
+SLOWDOWNS = {2**20: 15, 2**16: 5}  # of a trajectory, once a run has more than so many bytes and outgrows a cache
+LIVE_RUNS = 4
+LIVE_STEPS = 100_000
+LIVE_FEATURE_STEPS = 20_000
+ROUNDING = 1e-9
+SLOT_WAIT = 0.1  # seconds
+
+
+class Size(NamedTuple):
+    """How much a job trains."""
+
+    runs: int
+    steps: int
+
+
+def size(settings: Settings, agent: Agent, source: Source) -> Size:
+    """The defaults depend on the problem alone, not on the machine or on each other."""
+    default = _default_size(agent, source, settings.sampling == "sync")
+    return Size(unless_auto(settings.runs, default.runs), unless_auto(settings.steps, default.steps))
+
+
+def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
+    rows = source.steps_per_pass()
+    if rows is not None:
+        return Size(1, rows)
+    if source.model is None:
+        return Size(LIVE_RUNS, LIVE_STEPS if agent.space.finite else LIVE_FEATURE_STEPS)
+    rule = agent.rule_state.parts
+    run_bytes = sum(tensor.nbytes for _, tensor, saved in tensors(rule) if saved) / agent.runs
+    if synchronous:
+        step_cost = rule.cost() * agent.space.n_pairs
+        steps = min(STEPS, max(FEW_SWEEPS, WORK / (RUNS * step_cost)))
+    else:
+        step_cost = rule.cost() * next((factor for least, factor in SLOWDOWNS.items() if run_bytes > least), 1)
+        steps = STEPS
+    runs = max(1, min(RUNS, MEMORY / run_bytes, max(FEW_RUNS, WORK / (steps * step_cost))))
+    return Size(_rounded(runs), _rounded(min(steps, max(FEWEST_STEPS, WORK / (runs * step_cost)))))
+
+
+def _rounded(count: float) -> int:
+    """Down to 1, 2 or 5 times a power of ten."""
+    unit = 10 ** math.floor(math.log10(count) + ROUNDING)
+    return max(digit * unit for digit in (1, 2, 5) if digit * unit <= count * (1 + ROUNDING))
+
+
+@contextlib.contextmanager
+def cores(settings: Settings, launcher: str, sweep: Path | None) -> Iterator[None]:
+    """Keeps a job to its share of the cores.
+
+    Ray and Slurm say what that is. Launchers that start every job at once on this machine do not, so
+    there each job waits for a free slot.
+    """
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    crowded = sweep is not None and launcher.endswith(("LocalLauncher", "JoblibLauncher"))
+    if crowded:
+        share = max(1, allowed // settings.shards) if settings.shards > 1 else 1
+    else:
+        share = int(os.environ.get("SLURM_CPUS_PER_TASK", torch.get_num_threads()))
+    threads = min(allowed, unless_auto(settings.threads, share))
+    torch.set_num_threads(threads)
+    with contextlib.ExitStack() as stack:
+        if sweep and crowded:
+            stack.callback(_free_slot(sweep, allowed // threads).release)
+        stack.enter_context(threadpoolctl.threadpool_limits(threads))
+        yield
+
+
+def _free_slot(folder: Path, count: int) -> filelock.BaseFileLock:
+    while True:
+        for slot in range(count):
+            with contextlib.suppress(filelock.Timeout):
+                lock = filelock.FileLock(folder / f".slot{slot}")
+                lock.acquire(blocking=False)
+                return lock
+        time.sleep(SLOT_WAIT)

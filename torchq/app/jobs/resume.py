@@ -1,0 +1,150 @@
+"""A training job as it is kept in a checkpoint, and the rules for going on with it."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from torchq.algorithms.agent import Agent
+from torchq.app.jobs import build
+from torchq.app.output.folder import Folder
+from torchq.app.settings.overrides import key_of
+from torchq.app.settings.schema import Settings, Tree, defaults, flat, unless_auto
+from torchq.errors import InputError
+from torchq.mdp.model import MDP
+from torchq.protocols import Source
+from torchq.training import checkpoint
+from torchq.training.checkpoint import FILE_NAME
+from torchq.training.history import History
+
+FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence"  # they leave the steps so far as they are
+READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels"  # free too: a model is known by its content
+TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingJob:
+    """An agent on its way to `steps`."""
+
+    settings: Settings  # with runs and steps as numbers
+    source: Source
+    agent: Agent
+    history: History
+    tracking_id: str | None = None
+    command: str | None = None  # `command_digest` of the job that is running it
+
+    @property
+    def steps(self) -> int:
+        """How many steps each run is to have taken in the end."""
+        return int(self.settings.steps)
+
+    def save(self, folder: Folder) -> None:
+        """Writes the checkpoint."""
+        attachment = {
+            "options": self.settings.tree(),
+            "history": dataclasses.asdict(self.history),
+            "model": _fingerprint(self.source.model),
+            "tracking_id": self.tracking_id,
+            "command": self.command,
+        }
+        checkpoint.save(self.agent, folder / FILE_NAME, attachment)
+
+
+class SavedJob(NamedTuple):
+    """What `TrainingJob.save` wrote."""
+
+    agent: Agent
+    settings: Tree
+    history: History
+    model: str | None  # its fingerprint
+    tracking_id: str | None
+    command: str | None
+
+
+def saved(path: str | Path) -> SavedJob:
+    """Reads a job's checkpoint, or its folder's."""
+    agent, kept = checkpoint.load_with_attachment(path)
+    if not (isinstance(agent, Agent) and isinstance(kept, dict) and "options" in kept):
+        raise InputError(
+            f"{path} was saved from Python, with no settings for the command line; "
+            "continue it with tq.load and tq.train"
+        )
+    settings = _over_the_defaults(kept["options"])
+    return SavedJob(
+        agent, settings, History(**kept["history"]), kept["model"], kept["tracking_id"], kept.get("command")
+    )
+
+
+def command_digest(asked: Settings) -> str:
+    """By which a job that is started again knows its own checkpoint."""
+    return hashlib.sha256(repr(asked.tree()).encode()).hexdigest()
+
+
+def left_by(folder: Folder, command: str) -> bool:
+    """Whether the folder's checkpoint comes from an earlier try of this same command."""
+    return (folder / FILE_NAME).exists() and saved(folder.path).command == command
+
+
+def continued(asked: Settings, given: list[str]) -> TrainingJob:
+    """The job in the checkpoint that `asked.resume` names, with the changes that the overrides may make."""
+    earlier = saved(str(asked.resume))
+    keys = [key_of(override) for override in given]
+    settings = Settings.of(_with_overrides(earlier.settings, asked.tree(), keys))
+    settings.steps = unless_auto(asked.steps, earlier.settings["steps"])
+    env_id = str(settings.mdp.get("id"))
+    if ":" in env_id and "mdp.id" not in keys:
+        raise InputError(
+            f"the checkpoint's environment would import the module {env_id.partition(':')[0]}; "
+            f"if you trust it, add mdp=gym mdp.id={env_id}"
+        )
+    if settings.steps < earlier.agent.steps:
+        raise InputError(
+            f"steps={settings.steps:,} contradicts the checkpoint, which has taken {earlier.agent.steps:,} already; "
+            "steps is the total"
+        )
+    source = build.source(settings)
+    if _fingerprint(source.model) != earlier.model:
+        name = settings.mdp.get("path") or settings.mdp["name"]
+        raise InputError(f"the model ({name}) has changed since the checkpoint was written")
+    place = earlier.settings["wandb"]
+    same_project = all(str(place[key]) == str(getattr(asked.wandb, key)) for key in ("project", "entity"))
+    return TrainingJob(settings, source, earlier.agent, earlier.history, earlier.tracking_id if same_project else None)
+
+
+def _over_the_defaults(stored: Tree) -> Tree:
+    """Stored settings, with the defaults of those that were added since."""
+    tree = {key: value for key, value in defaults().items() if key not in ("defaults", "hydra")}
+    for key, value in stored.items():
+        tree[key] = tree[key] | value if isinstance(tree.get(key), dict) else value
+    return tree
+
+
+def _with_overrides(stored: Tree, asked: Tree, keys: list[str]) -> Tree:
+    """Takes what may change from `asked`, and refuses any other of the dotted keys that differs."""
+    tree = stored | {key: asked[key] for key in TODAYS}
+    before = flat(stored)
+    now = flat(asked)
+    for key in keys:
+        section, _, inner = key.partition(".")
+        name = f"{key}.name" if f"{key}.name" in now else key
+        left_open = key == "runs" and asked["runs"] == "auto"
+        if section in (*FREE, *READING) or key in READING:
+            tree[section] = tree[section] | {inner: now[key]} if inner else asked[section]
+        elif section not in TODAYS and now.get(name) != before.get(name) and not left_open:
+            raise InputError(
+                f"{key}={now.get(name)} contradicts the checkpoint, which has {key}={before.get(name)}; "
+                "leave it out, or start a new run"
+            )
+    return tree
+
+
+def _fingerprint(mdp: MDP | None) -> str | None:
+    return None if mdp is None else mdp.cached("fingerprint", None, lambda: _digest(mdp))
+
+
+def _digest(mdp: MDP) -> str:
+    total = hashlib.sha256()
+    for array in *mdp.outcomes, mdp.initial:
+        rounded = array.astype("f4") if array.dtype.kind == "f" else array  # the last bits may differ between machines
+        total.update(rounded.data)
+    return total.hexdigest()

@@ -1,0 +1,132 @@
+"""The numbers of a finished training job."""
+
+import math
+
+import numpy as np
+import scipy.special
+import torch
+
+from torchq.algorithms.agent import Agent
+from torchq.app.jobs.predicting import agent_summary
+from torchq.app.jobs.resume import TrainingJob
+from torchq.app.output.forecast import Forecast
+from torchq.app.output.summary import Interval, Policies, Speed, TrainingSummary
+from torchq.hints import Ints
+from torchq.mdp.columns import ignored_note
+from torchq.mdp.model import MDP
+from torchq.rules.gains import Preconditioner
+from torchq.runtime.assembly import MAX_MATRIX
+from torchq.sources.gym.environment import Environment
+from torchq.training.history import DEVIATION, MEAN
+from torchq.training.losses import losses
+
+NO_ERRORS = "optimal", "return", "reward"  # among a history's measures
+NO_LOSS = 1e-9  # relative to the best value
+NEAR_BEST = 0.01
+FEW_VISITS = 100
+PLAYED_RUNS = 100
+PLAYED_EPISODES = 250  # for each run, at most
+PLAYED_STEPS = 40_000  # of all runs, after which no episode starts
+EPISODE_STEPS = 1000
+
+
+def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: Ints | None) -> TrainingSummary:
+    """`mdp` is the model that the agent sampled, and `policies` are its runs' greedy ones, where there are such."""
+    agent = job.agent
+    history = job.history
+    level = job.settings.confidence
+    last = history.points[-1]
+    notes = [*history.notes, *forecast.notes]
+    summary: TrainingSummary = {
+        **agent_summary(job.settings, agent, job.source.space, forecast.numbers(agent.steps), notes),
+        "confidence": level,
+        "errors": {
+            name: _interval(last[name][MEAN], last[name][DEVIATION], agent.runs, level)
+            for name in history.measures
+            if name not in NO_ERRORS
+        },
+        "speed": Speed(
+            updates_per_second=history.updates_per_second,
+            seconds=history.seconds,
+            backend=history.backend,
+            threads=torch.get_num_threads(),
+        ),
+    }
+    if mdp and policies is not None and "optimal" in last:
+        summary["policy"] = _policies(mdp, agent.gamma, policies, last["optimal"][MEAN])
+    if mdp and agent.options.delta and agent.gamma == 1 and not mdp.episodic:
+        summary["average"] = {**_of_sample(agent.average_reward(), level), "exact": mdp.sign * agent.exact(mdp).level}
+    if job.settings.mdp["name"] == "gym" and agent.space.n_actions > 1:
+        _add_earnings(summary, job, episodic=mdp is not None and mdp.episodic)
+    ignored = getattr(job.source.model or job.source, "ignored_columns", ())
+    summary["notes"] += _advice(summary, agent, has_model=mdp is not None) + ignored_note(ignored)
+    return summary
+
+
+def _interval(mean: float, deviation: float, count: int, level: float) -> Interval:
+    """Student's interval for a mean, from the population standard deviation of `count` values."""
+    if count == 1:
+        return Interval(mean=mean, low=None, high=None)
+    half = float(scipy.special.stdtrit(count - 1, 0.5 + level / 2)) * deviation / math.sqrt(count - 1)
+    return Interval(mean=mean, low=mean - half, high=mean + half)
+
+
+def _of_sample(values: torch.Tensor, level: float) -> Interval:
+    return _interval(float(values.mean()), float(values.std(correction=0)), values.numel(), level)
+
+
+def _policies(mdp: MDP, gamma: float, policies: Ints, optimal_share: float) -> Policies:
+    best, lost = losses(mdp, gamma, policies)
+    worse = lost[lost > NO_LOSS * abs(best)]
+    return Policies(
+        optimal_share=optimal_share,
+        optimal_value=best,
+        evaluated_runs=len(lost),
+        within_1_percent_share=float(np.mean(lost <= NEAR_BEST * abs(best))),
+        losing_runs=len(worse),
+        mean_loss=float(worse.mean()) if len(worse) else 0.0,
+        worst_loss=float(lost.max(initial=0)),
+    )
+
+
+def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) -> None:
+    """The greedy policies' return in the real environment; or, where no episode ends, their reward per step.
+
+    It plays one episode for each run, and more if they are short. Runs differ more than episodes do, so the interval
+    is over the runs' means, unless there is only one.
+    """
+    environment = job.source
+    if not isinstance(environment, Environment):  # it was trained on its published model
+        environment = Environment(job.settings.mdp["id"], **job.settings.mdp["options"])
+    runs = min(job.agent.runs, PLAYED_RUNS)
+    seed = job.agent.rule_state.seed
+    totals, lengths, ended = environment.play(
+        job.agent, PLAYED_EPISODES, runs, EPISODE_STEPS, PLAYED_STEPS / runs, seed
+    )
+    has_returns = episodic or ended.any()
+    earned = totals if has_returns else totals / lengths
+    independent = torch.from_numpy(earned.mean(1) if runs > 1 else earned[0])
+    summary["return" if has_returns else "reward"] = {
+        **_of_sample(independent, job.settings.confidence),
+        "runs": runs,
+        "episodes": totals.size,
+        "cut_episodes": int((~ended).sum()),
+        "cut_at": EPISODE_STEPS,
+    }
+
+
+def _advice(summary: TrainingSummary, agent: Agent, has_model: bool) -> list[str]:
+    """It names only settings that this job would accept."""
+    progress = agent.rule_state.progress
+    remedies = ["more steps"]
+    if has_model and not progress.synchronous and "sync" not in agent.traits.unsupported:
+        remedies.append("sampling=sync")
+    notes = []
+    if "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:
+        zap_would_help = agent.resolved.preconditioner is not Preconditioner.NEWTON and agent.layout.width <= MAX_MATRIX
+        stronger = [*remedies, "algo=relzap"] if zap_would_help else remedies
+        notes.append(f"Most runs are more than 1% short of the best value; try {', or '.join(stronger)}.")
+    visits = progress.steps / progress.steps_per_sweep
+    if agent.space.finite and visits < FEW_VISITS:
+        notes.append(f"Each pair had only {visits:.3g} updates on average; try {', or '.join(remedies)}.")
+    return notes

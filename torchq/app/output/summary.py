@@ -1,0 +1,177 @@
+"""What summary.json holds for each kind of job. docs/formats.md describes it for users."""
+
+import math
+from typing import NotRequired, TypeAlias, TypedDict
+
+from torchq.app.settings.schema import Tree
+
+VERSION = 2
+
+Cell: TypeAlias = str | float | None
+Row: TypeAlias = dict[str, Cell]
+
+
+class Interval(TypedDict):
+    """A mean over runs. It has no bounds if there is only one."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+
+class Average(Interval):
+    """The long-run average that the runs estimate."""
+
+    exact: float
+
+
+class Played(Interval):
+    """What the greedy policies earned in the real environment."""
+
+    runs: int
+    episodes: int
+    cut_episodes: int
+    cut_at: int  # steps
+
+
+class Problem(TypedDict):
+    """A model or an environment. A continuous one has no count of states or pairs."""
+
+    name: str
+    states: int | None
+    actions: int
+    pairs: int | None
+    minimize: bool
+
+
+class StepSize(TypedDict):
+    """The step's formula, and where it came from."""
+
+    rule: str
+    source: str
+
+
+class SamplesNeeded(TypedDict):
+    """The steps for every pair to be within epsilon, but for a chance delta; see `theory.SampleSizes`."""
+
+    epsilon: float
+    delta: float
+    large_deviations: float
+    chebyshev: float
+    central_limit: float
+
+
+class Predicted(TypedDict):
+    """The numbers of a `theory.Prediction`."""
+
+    assumptions: dict[str, bool]
+    rho_star: float
+    rho: float
+    rate: float | None
+    trace: float | None
+    action_gap: float
+    distance: float
+    least_trace: float | None
+    pairs: int
+    passes_eigenvalue_test: NotRequired[bool]
+    best_gain: NotRequired[float | None]
+    errors: dict[str, float]  # by measure, alone and with the prefixes noise_ and transient_
+    samples_needed: NotRequired[SamplesNeeded]
+
+
+class Policies(TypedDict):
+    """How the runs' greedy policies compare with the optimal one, from the start distribution."""
+
+    optimal_share: float
+    optimal_value: float
+    evaluated_runs: int
+    within_1_percent_share: float
+    losing_runs: int
+    mean_loss: float
+    worst_loss: float
+
+
+class Speed(TypedDict):
+    """Of the training alone."""
+
+    updates_per_second: float
+    seconds: float
+    backend: str
+    threads: int
+
+
+class Summary(TypedDict):
+    """What every job's summary has."""
+
+    notes: list[str]
+    settings: Tree
+
+
+class AgentSummary(Summary):
+    """That of a job about one agent, such as `experiment=predict`."""
+
+    torchq_version: str
+    algorithm: str
+    estimates: str  # "Q", or "H" for a relative rule
+    model: Problem
+    gamma: float
+    runs: int
+    steps: int
+    seed: int
+    sampling: str
+    step_size: StepSize
+    prediction: Predicted | None
+
+
+_Earned = TypedDict("_Earned", {"return": Played, "reward": Played}, total=False)  # `return` is a keyword
+
+
+class TrainingSummary(AgentSummary, _Earned):
+    """That of a training job."""
+
+    confidence: float
+    errors: dict[str, Interval]
+    policy: NotRequired[Policies]
+    average: NotRequired[Average]
+    speed: Speed
+
+
+class LogSize(TypedDict):
+    """A log that was fitted."""
+
+    name: str
+    rows: int
+    states: int
+    actions: int
+    minimize: bool
+
+
+class FitSummary(Summary):
+    """That of a job on a log. One with too many states for intervals has no `undecided_states`."""
+
+    torchq_version: str
+    algorithm: str
+    gamma: float
+    confidence: float
+    model: LogSize
+    unseen_pairs: int
+    unknown_states: list[object]
+    undecided_states: NotRequired[list[object]]
+    average: dict[str, float | None]  # mean, and with intervals low and high
+
+
+class StudySummary(Summary):
+    """That of a study."""
+
+    experiment: str
+    results: list[Row]
+
+
+def as_json(value: object) -> object:
+    """Plain JSON values: null takes the place of a number that is not finite."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

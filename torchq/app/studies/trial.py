@@ -1,0 +1,75 @@
+"""One trained agent of a study."""
+
+import dataclasses
+
+import torch
+
+from torchq.app.output.forecast import Forecast
+from torchq.app.output.plots import Series
+from torchq.app.settings.schema import Settings
+from torchq.app.studies.study import Place, describe
+from torchq.errors import InputError
+from torchq.theory import Prediction
+from torchq.training.history import History
+
+SCALED_MEASURES = "scaled_mse", "efficiency"  # steps * mse, and that over the least possible
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trial:
+    """What the panels draw from."""
+
+    place: Place
+    algorithm: str
+    settings: Settings
+    forecast: Forecast
+    history: History
+    estimates: dict[int, torch.Tensor]  # every run's, by step, if a panel needs them
+
+    def name(self, *without: str) -> str:
+        """Its place, less the keys that a panel shows otherwise."""
+        return describe({key: value for key, value in self.place.items() if key not in without}) or self.algorithm
+
+    @property
+    def prediction(self) -> Prediction:
+        """For a panel that cannot do without it."""
+        if self.forecast.prediction is None:
+            raise InputError(f"this study needs a prediction. {self.forecast.notes[0]}")
+        return self.forecast.prediction
+
+    @property
+    def covariance(self) -> torch.Tensor:
+        """The predicted covariance of `scaled_errors`."""
+        if self.prediction.covariance is None:
+            raise InputError(f"this study needs a finite covariance. {' '.join(self.forecast.notes)}")
+        return self.prediction.covariance
+
+    def scaled_errors(self, step: int) -> torch.Tensor:
+        """[runs, pairs], sqrt(step) times each run's error."""
+        return (self.estimates[step] - self.prediction.target)[:, self.prediction.pairs] * step**0.5
+
+    def series(self, measure: str) -> Series | None:
+        """A measure at each recorded step, if it is known. A scaled one is set beside its limit."""
+        recorded = "mse" if measure in SCALED_MEASURES else measure
+        if recorded not in self.history.measures:
+            return None
+        steps = self.history.steps.numpy()
+        mean = self.history[recorded].numpy()
+        error = self.history.standard_error(recorded).numpy()
+        if measure not in SCALED_MEASURES:
+            return Series(mean, error, self.forecast.curves(steps.tolist()).get(measure))
+        unit = self._least_trace() if measure == "efficiency" else 1.0
+        if not unit > 0:
+            return None
+        scale = steps / unit
+        predicted = self.forecast.curves(steps.tolist()).get("noise_mse")
+        return Series(mean * scale, error * scale, None if predicted is None else predicted * scale)
+
+    def _least_trace(self) -> float:
+        least = self.forecast.prediction.optimal_covariance if self.forecast.prediction else None
+        return 0.0 if least is None else float(least.trace())
+
+
+def matches(place: Place, wanted: Place) -> bool:
+    """Whether a trial's place is among those wanted. A key that the command line pinned matches anything."""
+    return all(place.get(key, value) == value for key, value in wanted.items())

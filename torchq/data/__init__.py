@@ -1,1 +1,0 @@
-"""Logs of transitions, and what can be concluded from them."""

@@ -1,0 +1,1 @@
+"""What can be concluded from a log: its best policy, with intervals."""

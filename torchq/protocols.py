@@ -1,0 +1,178 @@
+"""The two sides of `train`: a `Learner` and a `Source` of transitions. A new kind of either is one file.
+
+Each call of `train` opens a `Session` on the learner and a `Collector` on the source. The collector feeds the session
+in one of two ways: it hands over a sampler, which the session runs in a loop of its own, or it asks a `Player` for
+each action and tells it what came of that.
+"""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import torch
+
+from torchq import checks
+from torchq.engine.samplers import Sampler
+from torchq.hints import ArrayLike, Floats, Ints
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.theory.recursion import Recursion
+
+MAX_STEPS = 2**47
+
+Scorer = Callable[[Floats | Ints], Floats]  # from one observation for each run to its [runs, A] values, to be maximised
+
+
+class Observed(NamedTuple):
+    """One transition per run, as it comes from outside. Each field is [runs], or one value for all."""
+
+    state: ArrayLike
+    action: ArrayLike
+    reward: ArrayLike  # in the user's sign
+    next_state: ArrayLike
+    terminated: ArrayLike = False
+    truncated: ArrayLike = False
+    next_mask: ArrayLike | None = None  # [runs, A], the actions allowed next
+    next_action: ArrayLike | None = None  # for SARSA
+    real: ArrayLike = True  # false for a run that has no transition at this step
+
+
+class Player(Protocol):
+    """A learner as a live environment meets it."""
+
+    def act(self, state: ArrayLike, mask: ArrayLike | None) -> torch.Tensor:
+        """[runs], the exploring actions."""
+
+    def update(self, observed: Observed) -> None:
+        """Learns from one transition per run, which counts as a step."""
+
+
+class Session(abc.ABC):
+    """The learner's side of one call of `train`."""
+
+    problem: Space  # what the learner samples; an `MDP` if the source has a model
+    backend: str
+    keys: torch.Tensor  # [runs], each run's random key
+    synchronous: bool = False
+    cost: float | None = None  # the rough time of an update, where a fused table's is 1; None if it is unknown
+
+    @abc.abstractmethod
+    def loop(self, sampler: Sampler) -> Callable[[int], None]:
+        """A function that learns from the session's one sampler until a step count. Asking for it may compile."""
+
+    @abc.abstractmethod
+    def player(self, masked: bool) -> Player:
+        """The same for transitions that come one at a time, with or without action masks."""
+
+    @abc.abstractmethod
+    def values(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The [runs,S,A] estimates, to be maximised, and the [runs] constants that turn them into Q."""
+
+    def recursion(self) -> Recursion | None:
+        """The learner on its model, for the theory. It is the same object for as long as it holds."""
+        return None
+
+    def fixed_policy(self) -> Floats | None:
+        """The [S,A] probabilities of the exploring actions, if a sampler may draw those by itself."""
+        return None
+
+    def next_block_end(self) -> int | None:
+        """A step count that no call of a loop may pass, because the learner has work to do there."""
+        return None
+
+    def check_divergence(self, largest_reward: float) -> None:  # noqa: B027
+        """Raises `DivergenceError` if the values are far past what such rewards allow."""
+
+
+class Stored(NamedTuple):
+    """What a checkpoint keeps of a learner, besides its class and its space."""
+
+    settings: dict[str, Any]  # the constructor's arguments, with nothing left to choose
+    asked: dict[str, Any]  # those among them that the user gave otherwise, such as gain="auto"
+    dtype: torch.dtype  # of the read-outs
+    state: dict[str, torch.Tensor]
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """`runs` independent learners that advance together: what `train` and `save` need.
+
+    Subclass it, so that `load` can find the class.
+    """
+
+    space: Space
+    gamma: float
+    runs: int
+    position: torch.Tensor  # [runs], where each trajectory stands in a model; -1 before the first step
+    replay: torch.Tensor  # the fingerprint of the log that was replayed last, and its next row
+
+    @property
+    @abc.abstractmethod
+    def steps(self) -> int:
+        """How many steps each run has taken."""
+
+    @property
+    def steps_per_sweep(self) -> int:
+        """How many steps of the last sampling give each weight one visit, on average. Fewer are seldom measured."""
+        return 1
+
+    @abc.abstractmethod
+    def session(self, source: "Source", sampling: str | None, seed: int | None, backend: str) -> Session:
+        """Gets ready to learn from the source, or refuses it. `train` has the meaning of the other arguments."""
+
+    @abc.abstractmethod
+    def scorer(self, runs: int) -> Scorer:
+        """The first runs' values as they are now, for playing their greedy policies."""
+
+    @abc.abstractmethod
+    def stored(self) -> Stored:
+        """What `save` writes."""
+
+    @classmethod
+    @abc.abstractmethod
+    def restored(cls, space: Space, stored: Stored) -> Self:
+        """The learner that gave `stored`."""
+
+
+class Collector(abc.ABC):
+    """The source's side of one call of `train`."""
+
+    updates_per_step: int = 1  # of each run
+    largest_reward: float = 0.0  # in size, as far as is known
+    interpreted: bool = False  # whether each step runs Python
+
+    @abc.abstractmethod
+    def ready(self) -> Callable[[int], None]:
+        """A function that feeds the learner until a step count. Asking for it compiles, which is not timed."""
+
+    def measure(self) -> dict[str, Floats]:
+        """[runs] values of whatever can be measured now, by name."""
+        return {}
+
+    def notes(self) -> list[str]:
+        """What was not measured, and why."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Lets go of anything that was opened."""
+
+
+@runtime_checkable
+class Source(Protocol):
+    """Where transitions come from: a model, a log or a live environment."""
+
+    kind: str  # for messages, such as "the log"
+    space: Space
+    model: MDP | None = None  # the true model, which serves only to sample and to measure
+
+    @abc.abstractmethod
+    def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
+        """Starts to feed the learner. `measuring` says whether work that serves only `measure` is wanted."""
+
+    def steps_per_pass(self) -> int | None:
+        """How many transitions a source of recorded ones has; None for one that answers the learner's actions."""
+        return None
+
+    def checked_steps(self, learner: Learner, steps: float | None) -> int:
+        """How many steps `train` takes when it is asked for these."""
+        return checks.whole("steps", steps, 0, MAX_STEPS - learner.steps)

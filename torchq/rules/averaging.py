@@ -1,0 +1,67 @@
+"""Polyak-Ruppert averaging: report the mean of the iterates after a burn-in."""
+
+import abc
+from dataclasses import dataclass
+
+import torch
+
+from torchq import checks
+from torchq.kernel import Array, Num, Part, blend
+from torchq.values.functions import ValueFunction
+
+BURN_IN_VISITS = 100
+
+
+@dataclass(frozen=True)
+class Averaging:
+    """Pass it as `averaging=` to any algorithm. `burn_in` is in steps; by default it is 100 visits per weight."""
+
+    burn_in: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.burn_in is not None:
+            vars(self)["burn_in"] = checks.whole("burn_in", self.burn_in, 0)
+
+
+class Average(Part):
+    """Which mean of its iterates a rule reports."""
+
+    @abc.abstractmethod
+    def deviation(self, steps: int) -> torch.Tensor | None:
+        """[lanes, width], the reported weights less the last ones; None where they are the same."""
+
+    def after_nudge(self, values: ValueFunction, lane: Num, time: Num, pair: Num, change: Num) -> None:
+        """Called after weights += change * psi."""
+
+    def after_shift(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
+        """Called after weights += amount * vector."""
+
+
+class LastIterate(Average):
+    """No averaging."""
+
+    def deviation(self, steps: int) -> None:
+        return None
+
+
+class MeanIterate(Average):
+    """The mean of the iterates after `burn_in` steps.
+
+    It is `weights - lag / (steps - burn_in)`, where `lag` sums each change times the number of iterates that came
+    before it. So averaging touches only the entries that the update does.
+    """
+
+    lag: Array
+    burn_in: int
+
+    def deviation(self, steps: int) -> torch.Tensor | None:
+        return -self.lag / (steps - self.burn_in) if steps > self.burn_in else None
+
+    def iterates_before(self, time: Num) -> Num:
+        return max(time - 1 - self.burn_in, 0)
+
+    def after_nudge(self, values: ValueFunction, lane: Num, time: Num, pair: Num, change: Num) -> None:
+        values.add(self.lag, lane, pair, self.iterates_before(time) * change)
+
+    def after_shift(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
+        blend(self.lag, lane, 1.0, self.iterates_before(time) * amount, vector)

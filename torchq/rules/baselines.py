@@ -1,0 +1,97 @@
+"""The term delta * <mu, H> that relative rules subtract, kept up to date as H changes."""
+
+import abc
+
+import torch
+
+from torchq.kernel import Array, Num, Part, blend, derived, dot, index, where, zeros_like
+from torchq.kernel.primitives import Static, accumulate, static
+from torchq.values.functions import ValueFunction
+
+UNCONTENDED = static(False)  # no two GPU threads add to one lane at once
+
+
+class Baseline(Part):
+    """A linear function of the weights, which a rule subtracts from its targets."""
+
+    @abc.abstractmethod
+    def level(self, lane: Num) -> Num:
+        """Its value at the lane's present weights."""
+
+    def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
+        """Called after weights += change * psi."""
+
+    def after_shift(self, lane: Num, amount: Num, vector: Num) -> None:
+        """Called after weights += amount * vector."""
+
+    def after_visit(self, values: ValueFunction, lane: Num, pair: Num) -> None:
+        """Called once a visited pair has been updated."""
+
+    def add_gradient(self, rows: Array, lane: Num) -> None:
+        """rows[lane] += the level's gradient in the weights."""
+
+
+class NoBaseline(Baseline):
+    """Subtracts nothing."""
+
+    def level(self, lane: Num) -> Num:
+        return 0.0
+
+
+class FixedBaseline(Baseline):
+    """mu is a given distribution over the pairs."""
+
+    levels: Array  # [lanes]
+    gradient: Array = derived()  # [1, width]: delta times the features' mean under mu
+    contended: Static = UNCONTENDED
+
+    def level(self, lane: Num) -> Num:
+        return self.levels[index(lane)]
+
+    def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
+        accumulate(self.levels, lane, change * values.read(self.gradient, 0, pair), self.contended)
+
+    def after_shift(self, lane: Num, amount: Num, vector: Num) -> None:
+        accumulate(self.levels, lane, amount * dot(self.gradient[0], vector), self.contended)
+
+    def add_gradient(self, rows: Array, lane: Num) -> None:
+        blend(rows, lane, 1.0, 1.0, self.gradient[0])
+
+
+class EmpiricalBaseline(Baseline):
+    """mu is the distribution of the pairs visited so far, the end state included."""
+
+    delta: float
+    total: Array  # [lanes]: the sum of H over all visits, at today's weights
+    visits: Array  # [lanes]
+    mass: Array  # [lanes, width]: the sum of psi over all visits
+    contended: Static = UNCONTENDED
+
+    def weight_of_a_visit(self, lane: Num) -> Num:
+        visits = self.visits[index(lane)]
+        return self.delta / where(visits > 1.0, visits, 1.0)
+
+    def level(self, lane: Num) -> Num:
+        return self.weight_of_a_visit(lane) * self.total[index(lane)]
+
+    def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
+        accumulate(self.total, lane, change * values.read(self.mass, lane, pair), self.contended)
+
+    def after_shift(self, lane: Num, amount: Num, vector: Num) -> None:
+        accumulate(self.total, lane, amount * dot(self.mass[index(lane)], vector), self.contended)
+
+    def after_visit(self, values: ValueFunction, lane: Num, pair: Num) -> None:
+        value = values.of(lane, pair)
+        values.add(self.mass, lane, pair, 1.0)
+        accumulate(self.total, lane, value, self.contended)
+        accumulate(self.visits, lane, zeros_like(value) + 1.0, self.contended)
+
+    def add_gradient(self, rows: Array, lane: Num) -> None:
+        blend(rows, lane, 1.0, self.weight_of_a_visit(lane), self.mass[index(lane)])
+
+
+def gradients(baseline: Baseline, like: torch.Tensor) -> torch.Tensor:
+    """[lanes, width], the baseline's gradient in each lane's weights."""
+    rows = torch.zeros_like(like)
+    baseline.add_gradient(rows, torch.arange(len(like), device=like.device))
+    return rows

@@ -1,0 +1,117 @@
+"""Gains: how a temporal difference becomes a change of the weights.
+
+psi is the visited pair's feature vector, and alpha(n) the step size. Equation numbers are Devraj and Meyn's.
+"""
+
+import abc
+import enum
+from typing import Protocol
+
+from torchq.kernel import Array, Num, Part, clear, derived, dot, index, real, where
+from torchq.kernel.vectors import combine, rank_one
+from torchq.rules.baselines import Baseline
+from torchq.rules.steps import Schedule
+from torchq.rules.transition import Moment, Progress, Transition
+from torchq.values.functions import ValueFunction
+from torchq.values.layout import Layout
+
+
+class Preconditioner(enum.Enum):
+    """What multiplies the mean update besides the step size. It picks the gain, and is all the theory needs of it."""
+
+    NONE = enum.auto()  # the global clock
+    PAIR = enum.auto()  # the per-pair clock, which divides by the pair's share of the visits
+    COVARIANCE = enum.auto()
+    GIVEN = enum.auto()  # the user's matrix
+    NEWTON = enum.auto()  # Zap's
+
+
+class Updatable(Protocol):
+    """What a gain uses of the `Rule` that it belongs to."""
+
+    @property
+    def values(self) -> ValueFunction: ...
+
+    @property
+    def baseline(self) -> Baseline: ...
+
+    @property
+    def gamma(self) -> float: ...
+
+    def nudge(self, now: Moment, step: Transition, change: Num) -> None: ...
+
+    def shift(self, now: Moment, amount: Num, vector: Num) -> None: ...
+
+
+class Gain(Part):
+    """A schedule of step sizes, and the clock that gives it its n."""
+
+    schedule: Schedule
+
+    @abc.abstractmethod
+    def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
+        """Counts this visit, and returns n."""
+
+    def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
+        """weights += alpha(n) * psi * error"""
+        rule.nudge(now, step, self.schedule.size(self.count(rule.values, now, step)) * error)
+
+    def next_block_end(self, progress: Progress) -> int | None:
+        """The step count at which `finish_block` must run, for a gain that works in blocks."""
+        return None
+
+    def finish_block(self, rule: Updatable, progress: Progress, layout: Layout) -> None:
+        """The work between two blocks, on the host."""
+
+
+class GlobalGain(Gain):
+    """n counts the steps, as in (44) and (52)."""
+
+    def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
+        return real(now.time)
+
+
+class PairGain(Gain):
+    """n counts the pair's own visits, as in (54)."""
+
+    visits: Array
+
+    def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
+        values.add(self.visits, now.run, step.pair, 1)
+        return real(values.read(self.visits, now.run, step.pair))
+
+
+class MatrixGain(GlobalGain):
+    """weights += alpha(n) * G @ psi * error, for a matrix G, as in (45)."""
+
+    transposed: Array  # G', one for all lanes or (in the subclasses) one each
+    psi: Array = derived()
+    direction: Array = derived()
+
+    def precondition(self, values: ValueFunction, lane: Num, step: Transition, matrix: Num) -> None:
+        """Sets the lane's `psi`, and its `direction` to G @ psi. `matrix` says which G."""
+        clear(self.psi, lane)
+        values.add(self.psi, lane, step.pair, 1.0)
+        combine(self.direction, lane, self.psi[index(lane)], self.transposed, matrix)
+
+    def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
+        self.precondition(rule.values, now.run, step, 0)
+        rule.shift(now, self.schedule.size(real(now.time)) * error, self.direction[index(now.run)])
+
+
+class CovarianceGain(MatrixGain):
+    """G is the inverse of the running mean of psi psi', as in (46), updated by the Sherman-Morrison formula.
+
+    That mean is singular at first, so it starts with the schedule's head start in every direction. On
+    one-hot features, g / (n + offset) then gives exactly the per-pair step.
+    """
+
+    def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
+        self.precondition(rule.values, now.run, step, now.run)
+        psi = self.psi[index(now.run)]
+        direction = self.direction[index(now.run)]
+        leverage = dot(psi, direction)
+        rank_one(self.transposed, now.run, -1 / (1 + leverage), psi, direction)
+        size = self.schedule.size(real(now.time)) * (now.time + self.schedule.head_start()) / (1 + leverage)
+        size = where(size * leverage > 1, 1 / leverage, size)  # never past the pair's own target
+        rule.shift(now, size * error, direction)

@@ -1,0 +1,140 @@
+"""Step sizes. n is the count of the agent's clock, the current visit included, so it starts at 1."""
+
+import abc
+import dataclasses
+from typing import NamedTuple
+
+from torchq import checks
+from torchq.errors import InputError
+from torchq.kernel import Array, Num, Part, where
+from torchq.kernel.fast_math import power, power_knots
+from torchq.kernel.parts import set_fields
+
+
+class PowerLaw(NamedTuple):
+    """The step gain / n^exponent."""
+
+    gain: float
+    exponent: float
+
+
+class Schedule(Part):
+    """A step size for each n."""
+
+    @abc.abstractmethod
+    def size(self, n: Num) -> Num:
+        """The step size alpha(n)."""
+
+    def head_start(self) -> float:
+        """How many visits the initial values count for."""
+        return 1.0
+
+    def in_the_long_run(self) -> PowerLaw | None:
+        """The law that the step follows for large n, which the theory needs; None if it follows none."""
+        return None
+
+    def formula(self) -> str:
+        """The schedule as the output shows it."""
+        return repr(self)
+
+
+class Harmonic(Schedule):
+    """gain / (n + offset). The offset defaults to the gain; `Harmonic(1, offset=0)` is 1/n."""
+
+    gain: float
+    offset: float
+
+    def __init__(self, gain: float = 1.0, offset: float | None = None) -> None:
+        gain = checks.number("gain", gain, 0, above=True)
+        set_fields(self, gain=gain, offset=gain if offset is None else checks.number("offset", offset, 0))
+
+    def size(self, n: Num) -> Num:
+        return self.gain / (n + self.offset)
+
+    def head_start(self) -> float:
+        return self.offset
+
+    def in_the_long_run(self) -> PowerLaw:
+        return PowerLaw(self.gain, 1.0)
+
+    def formula(self) -> str:
+        return f"{self.gain:.5g}/(n + {self.offset:.5g})"
+
+
+def RescaledLinear(rate: float) -> Harmonic:
+    """1 / (1 + rate * n). Wainwright takes rate = 1 - gamma, and Zhao et al. half of that."""
+    return Harmonic(1 / checks.number("rate", rate, 0, above=True))
+
+
+class Polynomial(Schedule):
+    """scale / n^exponent."""
+
+    exponent: float = 0.7
+    scale: float = 1.0
+    knots: Array = dataclasses.field(init=False, repr=False, metadata={"saved": False})
+
+    def __post_init__(self) -> None:
+        exponent = checks.number("exponent", self.exponent, 0, 1, above=True)
+        scale = checks.number("scale", self.scale, 0, above=True)
+        set_fields(self, exponent=exponent, scale=scale, knots=power_knots(-exponent))
+
+    def size(self, n: Num) -> Num:
+        return self.scale * power(n, -self.exponent, self.knots)
+
+    def in_the_long_run(self) -> PowerLaw:
+        return PowerLaw(self.scale, self.exponent)
+
+    def formula(self) -> str:
+        return f"{self.scale:.3g}/n^{self.exponent:g}"
+
+
+class Constant(Schedule):
+    """The same step alpha at every visit."""
+
+    alpha: float = 0.1
+
+    def __post_init__(self) -> None:
+        set_fields(self, alpha=checks.number("alpha", self.alpha, 0, above=True))
+
+    def size(self, n: Num) -> Num:
+        return self.alpha
+
+    def in_the_long_run(self) -> PowerLaw:
+        return PowerLaw(self.alpha, 0.0)
+
+    def formula(self) -> str:
+        return f"{self.alpha:g}"
+
+
+class Switch(Schedule):
+    """`first` while n < at, and `then` from there on."""
+
+    first: Schedule
+    then: Schedule
+    at: int
+
+    def __post_init__(self) -> None:
+        first = as_schedule("first", self.first)
+        then = as_schedule("then", self.then)
+        set_fields(self, first=first, then=then, at=checks.whole("at", self.at))
+
+    def size(self, n: Num) -> Num:
+        return where(n < self.at, self.first.size(n), self.then.size(n))
+
+    def head_start(self) -> float:
+        return self.first.head_start()
+
+    def in_the_long_run(self) -> PowerLaw | None:
+        return self.then.in_the_long_run()
+
+    def formula(self) -> str:
+        return f"{self.first.formula()}, then {self.then.formula()} from n = {self.at:,}"
+
+
+def as_schedule(name: str, step: object) -> Schedule:
+    """A schedule as it is; a number means a constant step."""
+    if isinstance(step, int | float):
+        return Constant(checks.number(name, step, 0, above=True))
+    if not isinstance(step, Schedule):
+        raise InputError(f"{name} must be a number or one of tq.steps, such as tq.steps.Polynomial(0.7); got {step!r}")
+    return step

@@ -1,0 +1,104 @@
+"""Makes a rule's parts from a plan.
+
+Per-run tensors come out as broadcast views, so nothing large is allocated yet.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from torchq import checks, memory
+from torchq.errors import InputError, TooLargeError
+from torchq.kernel.bits import INITIAL, fold_in, run_keys, uniform
+from torchq.rules.averaging import LastIterate, MeanIterate
+from torchq.rules.baselines import Baseline, EmpiricalBaseline, FixedBaseline, NoBaseline
+from torchq.rules.gains import CovarianceGain, Gain, GlobalGain, MatrixGain, PairGain, Preconditioner
+from torchq.rules.rule import Rule
+from torchq.runtime.options import Options
+from torchq.runtime.plan import Plan
+
+MAX_MATRIX = 4096  # weights, for a gain that is updated at every sample
+LEAST_HEAD_START = 1e-8  # visits; with none at all, the covariance gain would start infinite
+BYTES_PER_DRAW = 40  # of a random initial value, with its working copies
+
+
+def assemble(
+    plan: Plan[Options], rule_type: type[Rule], own_fields: Callable[[torch.Tensor], dict[str, object]]
+) -> Rule:
+    """The rule at its initial values. `own_fields` gives the fields that it adds, and its gain if that is its own."""
+    options = plan.options
+    weights = _initial_weights(plan)
+    fields: dict[str, Any] = {
+        "values": plan.layout.function(weights),
+        "baseline": _baseline(plan, weights),
+        "average": MeanIterate(plan.zeros(plan.layout.width), 0) if options.averaging else LastIterate(),
+        "exploration": options.exploration.as_part(plan.space),
+        "gamma": options.gamma,
+        **own_fields(weights),
+    }
+    if "gain" not in fields:
+        fields["gain"] = _gain(plan)
+    return rule_type(**fields)
+
+
+def require_matrix(width: int, limit: int = MAX_MATRIX) -> None:
+    """Refuses a matrix gain on too many weights."""
+    if width > limit:
+        raise TooLargeError(
+            f"a matrix gain on {width:,} weights is past the limit of {limit:,}; use fewer features, "
+            "or a rule with a scalar gain"
+        )
+
+
+def _gain(plan: Plan[Options]) -> Gain:
+    schedule = plan.tuning.trajectory
+    layout = plan.layout
+    if plan.preconditioner is Preconditioner.NONE:
+        return GlobalGain(schedule)
+    if plan.preconditioner is Preconditioner.PAIR:
+        return PairGain(schedule, plan.zeros(layout.width, dtype=torch.long))
+    require_matrix(layout.width)
+    scratch = plan.zeros(layout.width)
+    if plan.preconditioner is Preconditioner.COVARIANCE:
+        inverse = layout.inverse_gram() / max(schedule.head_start(), LEAST_HEAD_START)
+        return CovarianceGain(schedule, plan.per_lane(inverse), psi=scratch, direction=scratch)
+    given = checks.reals("matrix_gain", plan.options.matrix_gain, (layout.size, layout.size))
+    transposed = torch.zeros(1, layout.width, layout.width, dtype=torch.float64)
+    transposed[0, layout.columns[:, None], layout.columns] = torch.tensor(given).T
+    transposed[0, layout.end, layout.end] = 1
+    return MatrixGain(schedule, transposed, psi=scratch, direction=scratch)
+
+
+def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
+    delta = plan.options.delta
+    if not delta:
+        return NoBaseline()
+    if plan.mu is None:
+        return EmpiricalBaseline(delta, total=plan.zeros(), visits=plan.zeros(), mass=plan.zeros(plan.layout.width))
+    gradient = delta * plan.layout.mean_features(torch.from_numpy(plan.mu))
+    distinct = weights[:1] if weights.stride(0) == 0 else weights
+    # Row by row, so that a run's level is rounded alike however many runs there are.
+    rows = distinct.nan_to_num(neginf=0).numpy()
+    levels = np.array([np.sum(row * gradient.numpy(), where=gradient.numpy() != 0) for row in rows])
+    return FixedBaseline(torch.from_numpy(levels).expand(plan.lanes), gradient[None])
+
+
+def _initial_weights(plan: Plan[Options]) -> torch.Tensor:
+    """[lanes, width]"""
+    space = plan.space
+    options = plan.options
+    given = torch.tensor(options.initial_values(space))
+    if not space.finite:
+        if given.any():
+            raise InputError("with continuous observations the values start at 0; leave init out")
+        return plan.zeros(plan.layout.width)
+    if given.shape in ((), space.shape):
+        return plan.per_lane(plan.layout.weights_for(space.sign * given.expand(1, *space.shape))[0])
+    size = BYTES_PER_DRAW * plan.lanes * space.admissible.size
+    memory.require(size, f"drawing {options.runs:,} random tables", "lower runs")
+    keys = fold_in(run_keys(options.seed, options.first_run, options.runs), INITIAL)
+    draws = uniform(fold_in(keys[:, None], torch.arange(plan.traits.tables * space.admissible.size)))
+    low, high = given
+    return plan.layout.weights_for(space.sign * (low + (high - low) * draws).view(plan.lanes, *space.shape))

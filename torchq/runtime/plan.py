@@ -1,0 +1,106 @@
+"""What was resolved from an agent's options and its space. `planning` does the resolving."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+
+from torchq import checks
+from torchq.errors import InputError, NoSolutionError
+from torchq.hints import Floats
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.rules.gains import Preconditioner
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.tuning import Tuning
+from torchq.theory.recursion import Exact, Recursion
+from torchq.values.layout import Layout
+
+OwnOptions = TypeVar("OwnOptions", bound=Options, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Generic[OwnOptions]):
+    """All that is fixed about an agent. `agent.resolved` holds it."""
+
+    algorithm: str  # the class's name
+    traits: Traits
+    known_rule: bool  # false once a user's class changes the rule, which the traits then no longer describe
+    has_target: bool  # whether `exact` is what the rule converges to
+    options: OwnOptions  # with nothing left to choose
+    origin: Space  # what the agent was made from
+    space: Space  # on which the rule learns, with no model
+    layout: Layout
+    preconditioner: Preconditioner
+    mu: Floats | None  # [S,A]; None for the empirical law, or if delta is 0
+    tuning: Tuning
+
+    @property
+    def lanes(self) -> int:
+        """The number of tables in all runs together. Run i owns the lanes from `i * traits.tables` on."""
+        return self.options.runs * self.traits.tables
+
+    def per_lane(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The tensor once for each lane, as a view that takes no memory yet."""
+        return tensor.expand(self.lanes, *tensor.shape)
+
+    def zeros(self, *shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
+        """[lanes, *shape] zeros, as a view that takes no memory yet."""
+        return self.per_lane(torch.zeros((), dtype=dtype).expand(shape))
+
+    def is_synchronous(self, sampling: str) -> bool:
+        """Checks a sampling's name, and that the algorithm takes it."""
+        if checks.choice("sampling", sampling, ("trajectory", "sync")) in self.traits.unsupported:
+            raise InputError(f"{self.algorithm} needs a trajectory, so it does not take sampling={sampling}")
+        return sampling == "sync"
+
+    def require_fit(self, problem: Space, kind: str) -> None:
+        """Refuses a problem that this agent cannot learn. `kind` names it in the message."""
+        self.space.require_same(problem, kind)
+        self.require_finite_q(problem)
+
+    def require_finite_q(self, problem: Space) -> None:
+        """Refuses a model on which the rule's values would grow without bound."""
+        if self.options.gamma == 1 and not self.options.delta and isinstance(problem, MDP) and not problem.episodic:
+            raise NoSolutionError(
+                f"at gamma = 1 a model that never ends has no finite Q for {self.algorithm} to learn; "
+                "a relative rule (relq) learns its average reward"
+            )
+
+    def recursion(
+        self,
+        mdp: MDP,
+        synchronous: bool,
+        solve: Callable[[MDP], Exact],
+        scores: Callable[[], torch.Tensor] | None = None,
+    ) -> Recursion:
+        """The agent on the model that it samples, as the theory sees it."""
+        options = self.options
+        initial = options.initial_values(self.space)
+        given = self.preconditioner is Preconditioner.GIVEN
+        return Recursion(
+            name=self.algorithm,
+            mdp=mdp,
+            synchronous=synchronous,
+            gamma=options.gamma,
+            delta=options.delta,
+            mu=self.mu,
+            layout=self.layout,
+            schedule=self.tuning.schedule(synchronous),
+            preconditioner=self.preconditioner,
+            given_matrix=checks.reals("matrix_gain", options.matrix_gain) if given else None,
+            exploration=options.exploration,
+            on_policy=self.traits.on_policy,
+            samples_next_action=self.traits.samples_next_action,
+            lam=options.trace_decay(),
+            tables=self.traits.tables,
+            reports_one_table=options.reported_table() is not None,
+            averaged=options.averaging is not None,
+            linearised=self.traits.linearised and self.known_rule,
+            has_target=self.has_target,
+            initial=np.asarray(initial.mean()) if initial.ndim == 1 else initial,
+            solve=solve,
+            scores=scores,
+        )

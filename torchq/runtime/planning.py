@@ -1,0 +1,142 @@
+"""Resolves an agent's options into a `Plan`. Nothing here changes its arguments or allocates a table."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from torchq import checks
+from torchq.errors import InputError
+from torchq.hints import Floats
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.rules.gains import Preconditioner
+from torchq.rules.steps import Harmonic, Polynomial, as_schedule
+from torchq.runtime import model_tuning
+from torchq.runtime.options import Options, Traits
+from torchq.runtime.plan import Plan
+from torchq.runtime.tuning import FROM_USER, MODEL_FREE, Tuning
+from torchq.theory.recursion import Exact, Recursion
+from torchq.values.features import FeatureLayout
+from torchq.values.layout import Layout, TableLayout
+
+EXPONENT = 0.7  # of the step that needs no model
+GLOBAL_EXPONENT = 0.6  # the same with no preconditioner, where rare pairs need larger steps
+DEFINING_THE_RULE = "rule_type", "own_fields"
+
+
+def space_of(source: object) -> Space:
+    """The space of an agent's first argument."""
+    space = getattr(source, "space", source)
+    if not isinstance(space, Space):
+        raise InputError(
+            f"the first argument must be an MDP or tq.Space(n_states, n_actions); got {type(space).__name__}"
+        )
+    return space
+
+
+def bare(space: Space) -> Space:
+    """The space without its model."""
+    return Space(**space.description())
+
+
+def resolve(
+    kind: type, traits: Traits, options: Options, origin: Space, solve: Callable[[MDP], Exact]
+) -> Plan[Options]:
+    """The plan for an algorithm's class. `solve` is its `exact`, which is called only to tune on a model."""
+    problem = options.sampled(origin)
+    space = bare(problem)
+    layout = TableLayout(space) if options.features is None else FeatureLayout(space, options.features)
+    preconditioner = options.preconditioner(layout)
+    known_rule, has_target = _what_is_known(kind)
+    draft = Plan(
+        algorithm=kind.__name__,
+        traits=traits,
+        known_rule=known_rule,
+        has_target=has_target,
+        options=options,
+        origin=origin,
+        space=space,
+        layout=layout,
+        preconditioner=preconditioner,
+        mu=_reference_law(space, options) if options.delta else None,
+        tuning=_model_free(options, layout, preconditioner),
+    )
+    draft.require_finite_q(problem)
+    tuning = _tuning(draft, draft.recursion(problem, False, solve) if isinstance(problem, MDP) else None)
+    settled = dataclasses.replace(options.own_defaults(layout, tuning), gain="auto", step=tuning)
+    return dataclasses.replace(draft, options=settled, tuning=tuning)
+
+
+def _what_is_known(kind: type) -> tuple[bool, bool]:
+    """Whether the class runs one of torchq's own rules, and whether its `exact` is that rule's limit."""
+    ours = next(base for base in kind.__mro__ if base.__module__.startswith("torchq."))
+    known_rule = all(getattr(kind, name, None) is getattr(ours, name, None) for name in DEFINING_THE_RULE)
+    users_classes = kind.__mro__[: kind.__mro__.index(ours)]
+    return known_rule, known_rule or any("exact" in vars(base) for base in users_classes)
+
+
+def _reference_law(space: Space, options: Options) -> Floats | None:
+    """mu as an [S,A] distribution, or None for the empirical one."""
+    mu = options.mu
+    if mu is None:
+        mu = "uniform" if options.features is None else "empirical"
+    name = "mu, if it is not a pair or a distribution,"
+    if isinstance(mu, str) and checks.choice(name, mu, ("uniform", "empirical")) == "empirical":
+        return None
+    if not space.finite:
+        raise InputError('with continuous observations mu must be "empirical"')
+    if isinstance(mu, str):
+        return space.admissible / space.n_pairs
+    given = checks.array("mu", mu)
+    if given.shape == (2,):
+        state = checks.indices("mu's state", given[0], space.n_states)
+        action = checks.indices("mu's action", given[1], space.n_actions)
+        law: Floats = np.zeros(space.shape)
+        law[state, action] = 1
+    else:
+        law = checks.distribution("mu", given, space.shape)
+    inadmissible = (law > 0) & ~space.admissible
+    if inadmissible.any():
+        raise InputError(f"mu gives weight to {space.pair_name(int(inadmissible.argmax()))}, which is inadmissible")
+    return law
+
+
+def _tuning(draft: Plan[Options], on_model: Recursion | None) -> Tuning:
+    options = draft.options
+    if isinstance(options.gain, str):
+        checks.choice("gain, if it is not a number,", options.gain, ("auto", "paper"))
+    if options.step is not None and options.gain != "auto":
+        raise InputError(f"give either gain or step, not both; gain={options.gain!r} stands for the step g/(n + g)")
+    if isinstance(options.step, Tuning):  # resolved before, as in a checkpoint
+        return options.step
+    tuning = _chosen_step(draft, on_model)
+    return tuning if on_model is None else dataclasses.replace(tuning, end_share=model_tuning.end_share(on_model))
+
+
+def _chosen_step(draft: Plan[Options], on_model: Recursion | None) -> Tuning:
+    options = draft.options
+    if options.step is not None:
+        return Tuning.both(as_schedule("step", options.step), FROM_USER)
+    if not isinstance(options.gain, str):
+        return Tuning.both(Harmonic(options.gain), FROM_USER)
+    own = options.own_step()
+    if own is not None:
+        return Tuning.both(own, MODEL_FREE)
+    if options.gain == "auto":
+        from_model = None if on_model is None else model_tuning.auto_gain(on_model)
+        return options.adjusted(from_model or draft.tuning)
+    if not options.delta and draft.preconditioner is not Preconditioner.NONE:
+        return options.adjusted(Tuning.both(Harmonic(model_tuning.papers_gain(options.gamma, 1.0)), MODEL_FREE))
+    if on_model is None:
+        raise InputError(
+            'gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"'
+        )
+    return options.adjusted(model_tuning.papers_step(on_model))
+
+
+def _model_free(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:
+    """A polynomial step converges whatever the model, at some cost in the long run."""
+    if preconditioner is Preconditioner.NONE:
+        return Tuning.both(Polynomial(GLOBAL_EXPONENT, 1 / layout.longest / max(options.delta, 1)), MODEL_FREE)
+    return Tuning.both(Polynomial(EXPONENT, 1 / max(options.delta, 1)), MODEL_FREE)

@@ -1,0 +1,116 @@
+"""Reads what an agent has learned. Results are signed to be maximised, until `for_user` is called on them."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from torchq import checks
+from torchq.errors import InputError
+from torchq.hints import ArrayLike, Floats, Ints
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.protocols import Scorer
+from torchq.rules.baselines import gradients
+from torchq.runtime.state import RuleState
+from torchq.theory.recovery import q_minus_h
+from torchq.theory.recursion import Exact, Recursion
+from torchq.values.features import FeatureLayout
+
+
+def for_user(state: RuleState, maximised: torch.Tensor) -> torch.Tensor:
+    """A copy in the user's sign and dtype."""
+    return state.plan.space.signed(maximised).to(state.dtype)
+
+
+def weights(state: RuleState) -> torch.Tensor:
+    """[runs, width], the weights that are reported, in the layout's order."""
+    last = state.parts.values.weights
+    deviation = _deviation(state)
+    return _per_run(state, last if deviation is None else last + deviation)
+
+
+def scores(state: RuleState, observations: ArrayLike | None = None) -> torch.Tensor:
+    """[runs,S,A], the estimate, for all states or for a batch of observations. It may share the agent's memory."""
+    space = state.plan.space
+    layout = state.plan.layout
+    if space.bounds is None:
+        table = layout.values_of(weights(state), state.parts.values)
+        if not state["allowed"].all():
+            table = table.masked_fill(~state["allowed"], -torch.inf)
+        if observations is None:
+            return table
+        return table[:, torch.tensor(checks.indices("observations", observations, space.n_states)).ravel()]
+    points = None if observations is None else checks.reals("observations", observations)
+    if points is None or points.shape[1:] != space.bounds.shape[1:]:
+        raise InputError(
+            f"the observations are continuous, so pass a batch of them, of shape {['batch', *space.bounds.shape[1:]]}"
+        )
+    return torch.einsum("rk,bak->rba", weights(state)[:, : layout.size], _features(state, points))
+
+
+def scorer(state: RuleState, runs: int) -> Scorer:
+    """A function from one observation for each of the first runs to that run's [runs, A] values, as they are now."""
+    layout = state.plan.layout
+    first = weights(state)[:runs]
+    if state.plan.space.finite:
+        table = layout.values_of(first, state.parts.values).cpu().numpy()
+        return lambda states: table[np.arange(runs), np.asarray(states, int)]
+    return lambda points: (_features(state, points) * first[:, None, : layout.size]).sum(-1).cpu().numpy()
+
+
+def greedy_policy(scores: torch.Tensor) -> torch.Tensor:
+    """The first best action along the last axis, or -1 where there is none."""
+    top, action = scores.max(-1)
+    return action.masked_fill(top == -torch.inf, -1)
+
+
+def baseline(state: RuleState) -> torch.Tensor:
+    """[runs], delta * <mu, H> at the reported weights."""
+    if not state.plan.options.delta:
+        raise InputError("only a relative rule estimates the average reward; use RelativeQ")
+    part = state.parts.baseline
+    level = part.level(torch.arange(state.plan.lanes, device=state.device))
+    deviation = _deviation(state)
+    if deviation is not None:
+        level = level + (gradients(part, deviation) * deviation).sum(1)
+    return _per_run(state, level)
+
+
+def q_offsets(state: RuleState) -> torch.Tensor:
+    """[runs], Q less the estimate."""
+    options = state.plan.options
+    end = weights(state)[:, state.plan.layout.end]
+    if not options.delta:
+        return torch.zeros_like(end)
+    return q_minus_h(baseline(state), end, options.gamma, options.delta, state.plan.tuning.end_share)
+
+
+def q_values(state: RuleState, observations: ArrayLike | None = None) -> torch.Tensor:
+    """[runs,S,A], the estimate of Q."""
+    return scores(state, observations) + q_offsets(state)[:, None, None]
+
+
+def recursion(state: RuleState, mdp: Space, sampling: str | None, solve: Callable[[MDP], Exact]) -> Recursion:
+    """The agent on the model that it samples, with access to its present values."""
+    assert isinstance(mdp, MDP)
+    return state.plan.recursion(mdp, state.synchronous_under(sampling), solve, functools.partial(scores, state))
+
+
+def _features(state: RuleState, points: Floats | Ints) -> torch.Tensor:
+    assert isinstance(state.plan.layout, FeatureLayout)
+    return state.plan.layout.of_observations(torch.tensor(points, device=state.device))
+
+
+def _deviation(state: RuleState) -> torch.Tensor | None:
+    return state.rule().average.deviation(state.steps) if state.plan.options.averaging else None
+
+
+def _per_run(state: RuleState, per_lane: torch.Tensor) -> torch.Tensor:
+    """[runs, ...] from [lanes, ...]: the table that is reported, or the tables' mean."""
+    count = state.plan.traits.tables
+    reported = 0 if count == 1 else state.plan.options.reported_table()
+    if reported is not None:
+        return per_lane[reported::count]
+    return sum((per_lane[table::count] for table in range(1, count)), per_lane[0::count]) / count

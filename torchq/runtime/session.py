@@ -1,0 +1,106 @@
+"""An agent's side of one call of `train`."""
+
+import functools
+from collections.abc import Callable
+
+import torch
+
+from torchq.engine.backends import loop_for
+from torchq.engine.loop import Loop
+from torchq.engine.samplers import Sampler
+from torchq.errors import InputError
+from torchq.hints import Floats
+from torchq.kernel.parts import rebind
+from torchq.mdp.model import MDP
+from torchq.mdp.space import Space
+from torchq.protocols import Session
+from torchq.runtime import readout
+from torchq.runtime.divergence import DivergenceGuard
+from torchq.runtime.state import RuleState
+from torchq.runtime.transitions import TransitionBuffer
+from torchq.theory.recursion import Exact, Recursion
+
+
+class RuleSession(Session):
+    """Runs a rule in loops of one back end. It makes a new loop after each block, and when the exploration changes."""
+
+    def __init__(
+        self,
+        state: RuleState,
+        problem: Space,
+        solve: Callable[[MDP], Exact],
+        sampling: str | None,
+        seed: int | None,
+        backend: str,
+    ) -> None:
+        loop_type = loop_for(state.device, backend)
+        if not isinstance(problem, MDP) and (sampling == "sync" if sampling else state.synchronous):
+            raise InputError(
+                "synchronous sampling needs a model; a log or a live environment gives one transition at a time"
+            )
+        state.start(state.synchronous_under(sampling), seed)
+        self.problem = problem
+        self.backend = loop_type.name
+        self.keys = state.keys()
+        self.synchronous = state.synchronous
+        self.cost = state.parts.cost() if loop_type.fused else None
+        self._state = state
+        self._loop_type = loop_type
+        self._solve = solve
+        self._guard = DivergenceGuard(state)
+        self._parts = state.parts
+        self._loop: Loop | None = None
+        self._sampler: Sampler | None = None
+        self._player: TransitionBuffer | None = None
+        self._recursion: Recursion | None = None
+
+    def loop(self, sampler: Sampler) -> Callable[[int], None]:
+        self._notice_changes()
+        if self._sampler is None:
+            self._sampler = rebind(sampler, lambda _, tensor: tensor.to(self._state.device))
+        if self._loop is None:
+            self._loop = self._loop_type(self._state.rule(), self._sampler, self.keys)
+        return functools.partial(self._run, self._loop)
+
+    def player(self, masked: bool) -> TransitionBuffer:
+        self._notice_changes()
+        if self._player is None or self._player.masked != masked:
+            self._player = TransitionBuffer(self._state, masked, self._loop_type)
+        self._player.compile()
+        return self._player
+
+    def values(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return readout.scores(self._state), readout.q_offsets(self._state)
+
+    def recursion(self) -> Recursion | None:
+        self._notice_changes()
+        if self._recursion is None and isinstance(self.problem, MDP):
+            self._recursion = readout.recursion(self._state, self.problem, None, self._solve)
+        return self._recursion
+
+    def fixed_policy(self) -> Floats | None:
+        plan = self._state.plan
+        return None if plan.traits.samples_next_action else plan.options.exploration.fixed_policy(plan.space)
+
+    def next_block_end(self) -> int | None:
+        return self._state.next_block_end()
+
+    def check_divergence(self, largest_reward: float) -> None:
+        self._guard.check(largest_reward, self.recursion())
+
+    def _run(self, loop: Loop, until: int) -> None:
+        loop(self._state.steps, until)
+        if self._state.count_steps(until):
+            self._loop = None
+
+    def _notice_changes(self) -> None:
+        """A `progress` callback may have given the agent another exploration."""
+        parts = self._state.parts
+        if parts is self._parts:
+            return
+        if parts.values.weights is not self._parts.values.weights:
+            raise InputError("an agent cannot be moved to another device while it trains")
+        self._parts = parts
+        self._loop = None
+        self._player = None
+        self._recursion = None

@@ -1,0 +1,237 @@
+"""A rule's tensors as the buffers of an nn.Module, with the counters that say where training stands."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from torchq import checks, memory
+from torchq.errors import InputError
+from torchq.kernel.bits import run_keys
+from torchq.kernel.parts import rebind, tensors
+from torchq.mdp.space import Space
+from torchq.protocols import MAX_STEPS
+from torchq.rules.averaging import BURN_IN_VISITS, MeanIterate
+from torchq.rules.gains import Preconditioner
+from torchq.rules.rule import Rule
+from torchq.rules.steps import Schedule
+from torchq.rules.transition import Progress
+from torchq.runtime.options import Options
+from torchq.runtime.plan import Plan
+
+BYTES_PER_RUN = 32  # besides the rule's tensors: its position, its key and their copies
+COUNT_LIMITS = {"steps_taken": MAX_STEPS, "gain_visits": MAX_STEPS, "replay": 2**63}
+
+Conversion = Callable[[torch.Tensor], torch.Tensor]
+
+
+class RuleState:
+    """Everything about an agent that changes as it learns. `agent.rule_state` holds it.
+
+    The tensors live in `buffers`, the module's own dictionary, so they follow `.to()` and `state_dict()`.
+    """
+
+    def __init__(self, plan: Plan[Options], buffers: Mapping[str, torch.Tensor | None]) -> None:
+        self.plan = plan
+        self.buffers = buffers
+        self.dtype = torch.float64  # of the read-outs
+        self._settings_of_the_rule: set[str] = set()  # its fields that are no buffers
+
+    def allocate(self, rule: Rule, module: torch.nn.Module) -> None:
+        """Gives the rule's tensors memory of their own, and registers them and the counters with the module."""
+        options = self.plan.options
+        counters = {
+            "stream": torch.tensor([options.seed, options.first_run]),
+            "steps_taken": torch.tensor(0),
+            "synchronous": torch.tensor(False),
+            "position": torch.tensor(-1).expand(options.runs),
+            "minimizes": torch.tensor(self.plan.space.minimize),
+            "replay": torch.zeros(2, dtype=torch.long),
+            "allowed": torch.ones(self.plan.space.shape, dtype=torch.bool),  # by the last mask seen in each state
+        }
+        names = [name for name, _, _ in tensors(rule)]
+        for name in names:
+            if hasattr(type(module), name) or name in vars(module) or name in counters or names.count(name) > 1:
+                raise InputError(f"{type(rule).__name__} has a field {name}, a name that the agent needs; rename it")
+        self._require_memory(rule)
+        for name, tensor, saved in tensors(rule):
+            room = torch.from_numpy(memory.aligned_bytes(tensor.nbytes)).view(tensor.dtype)
+            module.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
+        for name, counter in counters.items():
+            module.register_buffer(name, counter.clone())
+        self._settings_of_the_rule = vars(rule).keys() - names
+        self._bind(rule)
+
+    def __getitem__(self, name: str) -> torch.Tensor:
+        buffer = self.buffers[name]
+        assert buffer is not None
+        return buffer
+
+    @property
+    def steps(self) -> int:
+        return int(self["steps_taken"])
+
+    @property
+    def seed(self) -> int:
+        return int(self["stream"][0])
+
+    @property
+    def first_run(self) -> int:
+        return int(self["stream"][1])
+
+    @property
+    def synchronous(self) -> bool:
+        return bool(self["synchronous"])
+
+    @property
+    def device(self) -> torch.device:
+        return self["stream"].device
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.plan.tuning.schedule(self.synchronous)
+
+    @property
+    def progress(self) -> Progress:
+        synchronous = self.synchronous
+        return Progress(self.steps, 1 if synchronous else self.plan.layout.size, synchronous)
+
+    @property
+    def parts(self) -> Rule:
+        """The rule on the module's buffers, for reading. It is the same object until they move or an option changes."""
+        if any(old is not new for old, new in zip(self._bound_to, self.buffers.values(), strict=False)):
+            self._bind(self._parts)
+        return self._parts
+
+    def rule(self) -> Rule:
+        """The rule for the steps to come: `parts`, with what depends on the sampling or on the block."""
+        rule = self.parts
+        progress = self.progress
+        schedule = rebind(self.schedule, lambda _, tensor: tensor.to(self.device))
+        rule = dataclasses.replace(rule, gain=dataclasses.replace(rule.gain, schedule=schedule))
+        averaging = self.plan.options.averaging
+        if averaging and isinstance(rule.average, MeanIterate):
+            burn_in = BURN_IN_VISITS * progress.steps_per_sweep if averaging.burn_in is None else averaging.burn_in
+            rule = dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=burn_in))
+        return rule.configured(progress)
+
+    def keys(self) -> torch.Tensor:
+        """[runs], each run's random key."""
+        return run_keys(self.seed, self.first_run, self.plan.options.runs).to(self.device)
+
+    def next_block_end(self) -> int | None:
+        """The step count at which the rule next has work to do on the host."""
+        return self.parts.next_block_end(self.progress)
+
+    def count_steps(self, until: int) -> bool:
+        """Notes the steps that a loop has taken. Returns whether they ended a block, which outdates the loop."""
+        ends_block = until == self.next_block_end()
+        self["steps_taken"].fill_(until)
+        if ends_block:
+            self.rule().finish_block(self.progress, self.plan.layout)
+        return ends_block
+
+    def synchronous_under(self, sampling: str | None) -> bool:
+        """Whether the sampling, by default the last, is synchronous."""
+        return self.plan.is_synchronous(sampling) if sampling else self.synchronous
+
+    def start(self, synchronous: bool, seed: int | None) -> None:
+        """Sets the sampling and the seed of the steps to come."""
+        if synchronous != self.synchronous and self.steps and self._counts_steps():
+            last, asked = ("sync", "trajectory") if self.synchronous else ("trajectory", "sync")
+            raise InputError(f"this agent counts {last} steps, so it cannot go on with sampling={asked}")
+        if seed is not None:
+            self["stream"][0] = checks.seed(seed)
+        self["synchronous"].fill_(synchronous)
+
+    def lacks_mask_or_sign(self, other: Space) -> bool:
+        """Whether the agent is new and from a bare `Space`, and the other has a mask or costs for it to take on."""
+        own = self.plan.space
+        is_bare = own.admissible.all() and not own.minimize and own.shape == other.shape
+        return bool(is_bare and not self.steps and (other.minimize or not other.admissible.all()))
+
+    def is_an_option(self, name: str) -> bool:
+        """Whether assigning this attribute of the agent would be meant to change how it learns."""
+        return name in ("options", "policy") or name in vars(self.plan.options) or name in self._settings_of_the_rule
+
+    def change(self, asked: Options, name: str, value: object) -> Options:
+        """Changes one of the few options that may change after an agent is made. Returns `asked` with the change."""
+        if name not in asked.adjustable:
+            raise InputError(f"{name} is fixed once an agent is made; make another with agent.remade({name}=...)")
+        change: dict[str, Any] = {name: value}
+        options = dataclasses.replace(self.plan.options, **change)
+        rule = self.parts
+        keeps_its_form = type(options.exploration) is type(rule.exploration) and not list(tensors(rule.exploration))
+        if name == "exploration" and not keeps_its_form:
+            raise InputError("an agent's exploration can change only in its epsilon or temperature")
+        self.plan = dataclasses.replace(self.plan, options=options)
+        self._parts = dataclasses.replace(rule, **change) if name in vars(rule) else dataclasses.replace(rule)
+        return dataclasses.replace(asked, **change)
+
+    def summary(self) -> str:
+        """For the agent's repr."""
+        plan = self.plan
+        return (
+            f"{plan.space}, gamma={plan.options.gamma}, runs={plan.options.runs}, "
+            f"step={self.schedule} ({plan.tuning.source}), steps={self.steps}"
+        )
+
+    def keeping_float64(self, convert: Conversion) -> Conversion:
+        """A module's conversion, with its dtype kept for the read-outs. In float32, late steps would round to 0."""
+        dtype = convert(torch.empty(0, dtype=self.dtype, device=self.device)).dtype
+        if dtype not in (torch.float32, torch.float64):
+            raise InputError(f"an agent gives its values in float64 or float32, not in {dtype}")
+        self.dtype = dtype
+
+        def move(tensor: torch.Tensor) -> torch.Tensor:
+            sample = convert(tensor.new_empty(0))
+            return convert(tensor) if sample.dtype == tensor.dtype else tensor.to(sample.device)
+
+        return move
+
+    def check_loaded(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
+        """Refuses a state that does not fit this agent, or that compiled loops could not index with."""
+        state_dict.setdefault(prefix + "replay", torch.zeros_like(self["replay"]))  # release 0.1.0 had neither
+        state_dict.setdefault(prefix + "minimizes", self["minimizes"])
+        state = {name.removeprefix(prefix): state_dict[name] for name in state_dict if name.startswith(prefix)}
+        for name, limit in COUNT_LIMITS.items():
+            if name in state and state[name].numel():
+                checks.whole(name, state[name].min(), 0, limit - 1)
+                checks.whole(name, state[name].max(), 0, limit - 1)
+        if bool(state["minimizes"]) != self.plan.space.minimize:
+            raise InputError("one of the agent and the state is for costs, and the other for rewards")
+        if "values_weights" in state:
+            self._require_same_mask(state["values_weights"])
+        self.parts.check_state(state)
+
+    def _counts_steps(self) -> bool:
+        """Whether the rule depends on the number of steps, and not only on that of visits or samples."""
+        by_visits = self.plan.preconditioner in (Preconditioner.PAIR, Preconditioner.NEWTON)
+        return bool(self.plan.options.averaging or self.next_block_end() or not by_visits)
+
+    def _require_same_mask(self, weights: torch.Tensor) -> None:
+        layout = self.plan.layout
+        if layout.tabular and weights.shape[1:] == (layout.width,):
+            masked = (weights[:, : layout.end] == -torch.inf).all(0).cpu()
+            differs = masked == layout.space.mask.flatten()
+            if differs.any():
+                pair = layout.space.pair_name(int(differs.byte().argmax()))
+                raise InputError(
+                    f"the agent and the state disagree on whether {pair} is admissible; "
+                    "make both agents from the same model"
+                )
+
+    def _require_memory(self, rule: Rule) -> None:
+        plan = self.plan
+        runs = plan.options.runs
+        size = sum(tensor.nbytes for _, tensor, _ in tensors(rule)) + BYTES_PER_RUN * runs
+        fitting = int(runs * memory.available() / size / 2) if size > memory.ALWAYS_FITS else runs
+        remedy = f"lower runs to {fitting:,} or fewer"
+        if not fitting:
+            remedy = "use a rule with a scalar gain, fewer features or a smaller model"
+        memory.require(size, f"{plan.algorithm} with runs={runs:,} and {plan.layout.size:,} weights", remedy)
+
+    def _bind(self, rule: Rule) -> None:
+        self._parts = rebind(rule, lambda name, _: self[name])
+        self._bound_to = list(self.buffers.values())

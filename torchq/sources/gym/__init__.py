@@ -1,0 +1,1 @@
+"""A live Gymnasium environment as a source. Each run has a copy of its own."""

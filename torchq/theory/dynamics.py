@@ -1,0 +1,152 @@
+"""The mean dynamics of a recursion while its policies stand still."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from torchq import memory
+from torchq.errors import TooLargeError
+from torchq.hints import Flags, Floats
+from torchq.mdp import chains, graphs
+from torchq.mdp.model import MDP
+from torchq.theory.recursion import Recursion
+from torchq.values.features import FeatureLayout
+
+MAX_WEIGHTS = 3000
+BYTES_PER_ENTRY = 100  # of the table of features, with all that is derived from it
+INDEPENDENT = 1e-7  # a singular value of the whitened features that counts, relative to the largest
+WELL_CONDITIONED = 1e4  # up to this condition number, the theory works in the learner's own coordinates
+FROM_THE_POLICY = "policy", "choices", "target_chain"  # the attributes of `Dynamics` that depend on `policy`
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """A recursion, with the [S,A] policy that it bootstraps from and the one that it explores with.
+
+    A cell is a pair, or the end state, whose index follows the pairs'.
+    """
+
+    recursion: Recursion
+    policy: Floats
+    exploring: Floats
+
+    @classmethod
+    def at_exact(cls, recursion: Recursion) -> "Dynamics":
+        """With the policies of a table that has converged."""
+        return cls(recursion, recursion.exact.policy, recursion.exploring_policy(recursion.exact.q))
+
+    def at(self, scores: Floats, keep_rates: bool = False) -> "Dynamics":
+        """With the policies of a learner whose [S,A] values are these."""
+        exploring = self.recursion.exploring_policy(scores)
+        policy = exploring if self.recursion.on_policy else self.mdp.policy_table(scores.argmax(1))
+        other = Dynamics(self.recursion, policy, exploring)
+        if keep_rates or np.array_equal(exploring, self.exploring):
+            vars(other).update({name: value for name, value in vars(self).items() if name not in FROM_THE_POLICY})
+        return other
+
+    @property
+    def mdp(self) -> MDP:
+        return self.recursion.mdp
+
+    @cached_property
+    def learned(self) -> Flags:
+        """[cells]: those that are updated without end."""
+        if self.recursion.synchronous:
+            return np.append(self.mdp.admissible, self.mdp.episodic)
+        visited = chains.reachability(self.mdp, self.exploring).visited
+        return np.append(visited[:-1, None] & (self.exploring > 0), visited[-1])
+
+    @property
+    def learned_pairs(self) -> Flags:
+        """[S,A]: `learned`, without the end state."""
+        return self.learned[:-1].reshape(self.mdp.shape)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """[cells]: visits per step in the long run."""
+        if self.recursion.synchronous:
+            return self.learned.astype(float)
+        states = int(chains.reachability(self.mdp, self.exploring).visited.sum())
+        if states > MAX_WEIGHTS:
+            raise TooLargeError(
+                f"the stationary law is found for at most {MAX_WEIGHTS:,} states; this model has {states:,}"
+            )
+        return chains.visit_rates(self.mdp, self.exploring)
+
+    @cached_property
+    def mu(self) -> Floats:
+        """[cells]: the baseline's law in the long run; zeros if there is no baseline."""
+        if not self.recursion.delta:
+            return np.zeros(len(self.learned))
+        if self.recursion.mu is None:
+            return self.rates / self.rates.sum()
+        return np.append(self.recursion.mu, 0.0)
+
+    @cached_property
+    def moves(self) -> scipy.sparse.csr_array:
+        """The transition matrix from cells to the states and the end state."""
+        end = scipy.sparse.csr_array(([1.0], [self.mdp.n_states], [0, 1]), (1, self.mdp.n_states + 1))
+        return scipy.sparse.vstack([self.mdp.transitions(), end], "csr")
+
+    @cached_property
+    def choices(self) -> scipy.sparse.csr_array:
+        """The policy as a matrix from the states and the end state to cells: the paper's S."""
+        return scipy.sparse.block_diag([chains.selection(self.policy), [[1.0]]], "csr")
+
+    @cached_property
+    def target_chain(self) -> scipy.sparse.csr_array:
+        """The chain of the policy being learned, over the states that it can lead the learner to."""
+        chain = chains.state_chain(self.mdp, self.policy)
+        kept = graphs.reachable(chain, np.append(self.learned_pairs.any(1), self.learned[-1]))
+        return chain[kept][:, kept]
+
+    @cached_property
+    def features(self) -> Floats:
+        """[cells, m], in coordinates in which the learned pairs' features are independent.
+
+        They are the learner's own where those are. Without a baseline the end state stays at 0, so it is left out.
+        """
+        layout = self.recursion.layout
+        end_moves = bool(self.learned[-1]) and self.recursion.delta > 0
+        moving = np.append(self.learned[:-1], end_moves)
+        entries = len(moving) * min(layout.size, moving.sum())
+        memory.require(BYTES_PER_ENTRY * entries, "the theory of this learner", "use fewer pairs or features")
+        if layout.tabular:
+            return (np.arange(len(moving))[:, None] == np.flatnonzero(moving)).astype(float)
+        if layout.size > MAX_WEIGHTS:
+            raise TooLargeError(f"the theory handles at most {MAX_WEIGHTS:,} features; this agent has {layout.size:,}")
+        own = self._own_features()[:, : layout.size + end_moves]
+        whitened = own @ layout.whitener().numpy()[: own.shape[1]]
+        _, sizes, directions = np.linalg.svd(whitened[moving], full_matrices=False)
+        independent = sizes > INDEPENDENT * sizes[0]
+        if independent.sum() == own.shape[1] and np.linalg.cond(own[moving]) < WELL_CONDITIONED:
+            return own
+        return whitened @ directions[independent].T
+
+    @cached_property
+    def embedding(self) -> Floats:
+        """[k + 1, m], the map from those coordinates to the learner's own features, the end state's last."""
+        if self.recursion.layout.tabular:
+            return self.features[np.append(self.mdp.admissible, True)]
+        return np.linalg.lstsq(self.features[self.learned], self._own_features()[self.learned])[0].T
+
+    def mean_update(self, bootstrap: float = 1) -> tuple[Floats, Floats]:
+        """A and b in the mean update A @ weights + b.
+
+        A = E[z (gamma psi' - psi - delta mu)'] and b = E[z r], where z is psi or its trace. `bootstrap` scales psi'.
+        """
+        gamma = self.recursion.gamma
+        psi = self.features
+        weighted = psi * self.rates[:, None]
+        if self.recursion.lam:  # the model has one action, so its cells are its states
+            continuing = self.moves * (1 - chains.reachability(self.mdp, self.exploring).restart)
+            weighted = np.linalg.solve(np.eye(len(psi)) - gamma * self.recursion.lam * continuing.toarray().T, weighted)
+        slopes = bootstrap * gamma * (self.moves @ (self.choices @ psi)) - psi - self.recursion.delta * self.mu @ psi
+        return weighted.T @ slopes, weighted.T @ np.append(self.mdp.mean_reward, 0.0)
+
+    def _own_features(self) -> Floats:
+        assert isinstance(self.recursion.layout, FeatureLayout)
+        return scipy.linalg.block_diag(self.recursion.layout.sample.flatten(0, 1).numpy(), 1.0)
