@@ -10,7 +10,7 @@ run: $(VENV)/.installed
 	$(BIN)/python run.py $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
@@ -23,7 +23,7 @@ bench: $(VENV)/.installed-bench
 
 # Needs a CUDA build of torch and the cuda12 or cuda13 extra in $(PYTHON).
 gpu:
-	$(PYTHON) -m pytest -q -m gpu tests/test_cuda.py
+	$(PYTHON) -m pytest -q -m gpu tests/engine
 	$(PYTHON) -m benchmarks gpu
 
 $(BIN)/python:
