@@ -29,9 +29,9 @@ class DoubleRule(Rule):
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         self.correct(Moment(self.updated_lane(now), now.time, now.bits), step, step.reward + ahead)
 
-    def score_in(self, rows: Array, run: Num, state: Num, action: Num) -> Num:
-        a = self.values.score_in(rows, 2 * run, state, action)
-        b = self.values.score_in(rows, 2 * run + 1, state, action)
+    def score_of(self, rows: Array, run: Num, state: Num, action: Num) -> Num:
+        a = self.values.score_of(rows, 2 * run, state, action)
+        b = self.values.score_of(rows, 2 * run + 1, state, action)
         return 0.5 * (a + b)
 
 

@@ -29,7 +29,7 @@ class SpeedyRule(Rule):
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         new = self.values.best(now.run, next_state)
-        old = self.values.best_in(self.previous, now.run, next_state)
+        old = self.values.best_of(self.previous, now.run, next_state)
         return self.gamma * new, self.gamma * old
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:

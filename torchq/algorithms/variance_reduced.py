@@ -33,7 +33,7 @@ class VarianceReducedRule(Rule):
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         current = self.values.best(now.run, next_state)
-        anchored = self.values.best_in(self.anchor, now.run, next_state)
+        anchored = self.values.best_of(self.anchor, now.run, next_state)
         return self.gamma * current, self.gamma * anchored
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:

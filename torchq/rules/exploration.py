@@ -26,7 +26,8 @@ class Ranking(ActionScores, Protocol):
     """What exploration uses of the `Rule` that it belongs to."""
 
     @property
-    def values(self) -> ValueFunction: ...
+    def values(self) -> ValueFunction:
+        """Its value function."""
 
 
 class Exploration(Part):
@@ -64,14 +65,14 @@ class Exploration(Part):
         return best_action(rule, rule.values.weights, run, state, rule.values.actions)[1]
 
     def _weight_of(self, rule: Ranking, run: Num, state: Num, action: Num, threshold: Num) -> Num:
-        score = rule.score_in(rule.values.weights, run, state, action)
+        score = rule.score_of(rule.values.weights, run, state, action)
         return self.weight(score, threshold, rule.values.pair(state, action))
 
     def _mean(self, rule: Ranking, run: Num, state: Num, threshold: Num) -> Num:
         total = 0.0
         weighted = 0.0
         for action in range(length(rule.values.actions)):
-            score = rule.score_in(rule.values.weights, run, state, action)
+            score = rule.score_of(rule.values.weights, run, state, action)
             weight = self.weight(score, threshold, rule.values.pair(state, action))
             total = total + weight
             weighted = weighted + weight * where(score > LOWEST, score, LOWEST)  # 0 * -inf would be NaN

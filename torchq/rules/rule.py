@@ -71,9 +71,9 @@ class Rule(Part):
         self.baseline.after_shift(now.run, amount, vector)
         self.average.after_shift(now.run, now.time, amount, vector)
 
-    def score_in(self, rows: Array, run: Num, state: Num, action: Num) -> Num:
+    def score_of(self, rows: Array, run: Num, state: Num, action: Num) -> Num:
         """The score by which exploration ranks a run's actions, under the weights `rows`."""
-        return self.values.score_in(rows, run, state, action)
+        return self.values.score_of(rows, run, state, action)
 
     def act(self, now: Moment, state: Num) -> Num:
         """The exploring action."""

@@ -23,6 +23,9 @@ from torchq.values.layout import Layout, TableLayout
 EXPONENT = 0.7  # of the step that needs no model
 GLOBAL_EXPONENT = 0.6  # the same with no preconditioner, where rare pairs need larger steps
 DEFINING_THE_RULE = "rule_type", "own_fields"
+# What a subclass could redefine in release 0.1.0. It would now be ignored, and the agent would learn something else.
+RETIRED_ATTRIBUTES = {"own_options", "unsupported", "default_delta", "default_exploration", "tables", "on_policy"}
+RETIRED_METHODS = {"choose_step", "choose_preconditioner", "make_gain", "adapt", "next_pause", "reported", "problem"}
 
 
 def space_of(source: object) -> Space:
@@ -44,6 +47,7 @@ def resolve(
     kind: type, traits: Traits, options: Options, origin: Space, solve: Callable[[MDP], Exact]
 ) -> Plan[Options]:
     """The plan for an algorithm's class. `solve` is its `exact`, which is called only to tune on a model."""
+    _refuse_retired_hooks(kind)
     problem = options.sampled(origin)
     space = bare(problem)
     layout = TableLayout(space) if options.features is None else FeatureLayout(space, options.features)
@@ -66,6 +70,17 @@ def resolve(
     tuning = _tuning(draft, draft.recursion(problem, False, solve) if isinstance(problem, MDP) else None)
     settled = dataclasses.replace(options.own_defaults(layout, tuning), gain="auto", step=tuning)
     return dataclasses.replace(draft, options=settled, tuning=tuning)
+
+
+def _refuse_retired_hooks(kind: type) -> None:
+    retired = (RETIRED_ATTRIBUTES | RETIRED_METHODS).intersection(dir(kind))
+    if callable(getattr(getattr(kind, "rule_type", None), "preference", None)):
+        retired.add("preference")
+    if retired:
+        raise InputError(
+            f"{kind.__name__} or its rule defines {min(retired)}, which torchq no longer reads; "
+            "CHANGELOG.md says what takes its place"
+        )
 
 
 def _what_is_known(kind: type) -> tuple[bool, bool]:

@@ -33,10 +33,10 @@ GAUSSIAN_DRAWS = 500
 
 @runtime_checkable
 class Predictable(Protocol):
-    """A learner that can describe itself to the theory."""
+    """A learner that can describe itself to the theory. One that cannot gets no prediction."""
 
-    def recursion(self, mdp: MDP, sampling: str | None = None) -> Recursion | None:
-        """What the learner would do on the model; None if the theory does not cover it."""
+    def recursion(self, mdp: MDP, sampling: str | None = None) -> Recursion:
+        """What the learner would do on the model."""
 
 
 def predict(agent: Predictable, mdp: MDP, sampling: str | None = None) -> "Prediction":
@@ -52,8 +52,6 @@ def predict(agent: Predictable, mdp: MDP, sampling: str | None = None) -> "Predi
     if not isinstance(agent, Predictable) or not isinstance(mdp, MDP):
         raise InputError(f"predict takes an agent and an MDP; got {type(agent).__name__} and {type(mdp).__name__}")
     recursion = agent.recursion(mdp, sampling)
-    if recursion is None:
-        raise InputError(f"the theory does not cover {type(agent).__name__}")
     if not recursion.has_target:
         raise InputError(recursion.why_no_target())
     if recursion.mdp.n_pairs > MAX_WEIGHTS:

@@ -16,7 +16,7 @@ from torchq.kernel.vectors import add_outer
 class ActionScores(Protocol):
     """Something that ranks a state's actions."""
 
-    def score_in(self, rows: Array, lane: Num, state: Num, action: Num) -> Num:
+    def score_of(self, rows: Array, lane: Num, state: Num, action: Num) -> Num:
         """The action's score under the weights `rows`, or -inf if it may not be taken."""
 
 
@@ -24,9 +24,9 @@ class ActionScores(Protocol):
 def best_action(scores: ActionScores, rows: Array, lane: Num, state: Num, actions: Count) -> tuple[Num, Num]:
     """The first action with the highest score, and that score."""
     choice = zeros_like(state)
-    top = scores.score_in(rows, lane, state, 0)
+    top = scores.score_of(rows, lane, state, 0)
     for action in range(1, length(actions)):
-        score = scores.score_in(rows, lane, state, action)
+        score = scores.score_of(rows, lane, state, action)
         better = score > top
         choice = where(better, action, choice)
         top = where(better, score, top)
@@ -70,21 +70,21 @@ class ValueFunction(Part):
         """Q(state, action)"""
         return self.of(lane, self.pair(state, action))
 
-    def score_in(self, rows: Array, lane: Num, state: Num, action: Num) -> Num:
+    def score_of(self, rows: Array, lane: Num, state: Num, action: Num) -> Num:
         """`score`, under other weights."""
         return self.read(rows, lane, self.pair(state, action)) + self.penalty(lane, state, action)
 
     def score(self, lane: Num, state: Num, action: Num) -> Num:
         """The value, or -inf for a pair that may not be taken."""
-        return self.score_in(self.weights, lane, state, action)
+        return self.score_of(self.weights, lane, state, action)
 
-    def best_in(self, rows: Array, lane: Num, state: Num) -> Num:
+    def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         """`best`, under other weights."""
         return best_action(self, rows, lane, state, self.actions)[1]
 
     def best(self, lane: Num, state: Num) -> Num:
         """The largest of the state's scores."""
-        return self.best_in(self.weights, lane, state)
+        return self.best_of(self.weights, lane, state)
 
     def greedy(self, lane: Num, state: Num) -> Num:
         """The first action with the best score."""
@@ -103,7 +103,7 @@ class Tabular(ValueFunction):
     def add_cross(self, matrices: Array, lane: Num, pair: Num, other: Num, amount: Num) -> None:
         matrices[index(lane), index(pair), index(other)] += amount
 
-    def best_in(self, rows: Array, lane: Num, state: Num) -> Num:
+    def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         return segment_max(rows, lane, state, self.actions)
 
 
@@ -112,7 +112,7 @@ class MaskedTabular(Tabular):
 
     penalties: Array  # [lanes, actions]
 
-    best_in = ValueFunction.best_in
+    best_of = ValueFunction.best_of
 
     def penalty(self, lane: Num, state: Num, action: Num) -> Num:
         return self.penalties[index(lane), index(action)]
