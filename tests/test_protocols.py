@@ -31,7 +31,6 @@ class Metronome(tq.Source, Collector):
 
     kind = "the metronome"
     space = tq.Space(1, 1)
-    largest_reward = 2.0
 
     def collector(self, learner, session, measuring):
         self.learner = learner

@@ -26,7 +26,7 @@ from .rules import steps as steps
 from .rules.averaging import Averaging as Averaging
 from .rules.rule import Rule as Rule
 from .runtime.options import Options as Options
-from .runtime.options import Traits as Traits
+from .runtime.traits import Traits as Traits
 from .solvers.solve import Solution as Solution
 from .solvers.solve import evaluate as evaluate
 from .solvers.solve import solve as solve

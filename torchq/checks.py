@@ -43,6 +43,11 @@ def whole(name: str, value: object, low: int = 1, high: int = MAX_WHOLE) -> int:
     raise InputError(f"{name} must be a whole number, at least {low}{limit}; got {value!r}")
 
 
+def type_name(value: object) -> str:
+    """For a message about an argument of the wrong kind."""
+    return f"the class {value.__name__} itself" if isinstance(value, type) else type(value).__name__
+
+
 def discount(value: object) -> float:
     """A discount factor gamma, from 0 to 1."""
     return number("gamma", value, 0, 1)

@@ -57,8 +57,11 @@ class Session(abc.ABC):
     cost: float | None = None  # the rough time of an update, where a fused table's is 1; None if it is unknown
 
     @abc.abstractmethod
-    def loop(self, sampler: Sampler) -> Callable[[int], None]:
-        """A function that learns from the session's one sampler until a step count. Asking for it may compile."""
+    def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
+        """A function that learns from the session's one sampler until a step count. Asking for it may compile.
+
+        `largest_reward` bounds the size of the sampler's rewards, for `check_divergence`.
+        """
 
     @abc.abstractmethod
     def player(self, masked: bool) -> Player:
@@ -80,15 +83,15 @@ class Session(abc.ABC):
         """A step count that no call of a loop may pass, because the learner has work to do there."""
         return None
 
-    def check_divergence(self, largest_reward: float) -> None:  # noqa: B027
-        """Raises `DivergenceError` if the values are far past what such rewards allow."""
+    def check_divergence(self) -> None:  # noqa: B027
+        """Raises `DivergenceError` if the values are far past what the rewards allow."""
 
 
 class Stored(NamedTuple):
     """What a checkpoint keeps of a learner, besides its class and its space."""
 
     settings: dict[str, Any]  # the constructor's arguments, with nothing left to choose
-    asked: dict[str, Any]  # those among them that the user gave otherwise, such as gain="auto"
+    asked: dict[str, Any]  # those of them that the user left to torchq, as they were given: gain="auto", for one
     dtype: torch.dtype  # of the read-outs
     state: dict[str, torch.Tensor]
 
@@ -138,7 +141,6 @@ class Collector(abc.ABC):
     """The source's side of one call of `train`."""
 
     updates_per_step: int = 1  # of each run
-    largest_reward: float = 0.0  # in size, as far as is known
     interpreted: bool = False  # whether each step runs Python
 
     @abc.abstractmethod

@@ -19,7 +19,8 @@ from dataclasses import dataclass
 
 from torchq.algorithms.agent import Agent
 from torchq.rules.rule import Rule
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
+from torchq.runtime.traits import Traits
 
 
 class TippedRule(Rule):

@@ -74,7 +74,7 @@ class Counting(Session):
     def fixed_policy(self):
         return tq.exploration.Uniform().fixed_policy(self.problem)
 
-    def loop(self, sampler):
+    def loop(self, sampler, largest_reward):
         pairs = Tabular(weights=None, actions=self.problem.n_actions)
         rule = Listening(pairs, baseline=None, gain=None, average=None, exploration=None, gamma=0, learner=self.learner)
 

@@ -12,10 +12,11 @@ from torchq.mdp.space import Space
 from torchq.protocols import Learner, Observed, Scorer, Session, Source, Stored
 from torchq.rules.rule import Rule
 from torchq.runtime import assembly, planning, readout, remaking
-from torchq.runtime.options import Options, Traits, checked_options
+from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 from torchq.runtime.session import RuleSession
 from torchq.runtime.state import Conversion, RuleState
+from torchq.runtime.traits import Traits, checked_options
 from torchq.runtime.transitions import TransitionBuffer
 from torchq.theory.recursion import Exact, Recursion, optimal
 from torchq.values.layout import Layout
@@ -39,7 +40,7 @@ class Agent(torch.nn.Module, Learner):
         self.gamma = self.options.gamma
         self.runs = self.options.runs
         self.exploration = self.options.exploration  # it may be given another epsilon or temperature at any time
-        self._build(planning.resolve(type(self), self.traits, self.options, origin, self.exact))
+        self._build(self.options, origin)
 
     def update(
         self,
@@ -156,17 +157,18 @@ class Agent(torch.nn.Module, Learner):
         vars(agent)["options"] = dataclasses.replace(agent.options, **recipe.asked)
         return agent
 
-    def _build(self, plan: Plan[Options]) -> None:
-        self.space = plan.space
-        self.rule_state = RuleState(plan, self._buffers)
-        self.rule_state.allocate(assembly.assemble(plan, self.rule_type, self.own_fields), self)
+    def _build(self, options: Options, origin: Space) -> None:
+        self.rule_state = RuleState(planning.draft(type(self), self.traits, options, origin), self._buffers)
+        self.space = self.resolved.space
+        self.rule_state.plan = planning.tuned(self.resolved, self.exact)
+        self.rule_state.allocate(assembly.assemble(self.resolved, self.rule_type, self.own_fields), self)
 
     def _fit_to(self, problem: Space, kind: str) -> None:
         """Refuses a problem that is not this agent's. A new agent from a bare `Space` takes on its mask and sign."""
         if self.rule_state.lacks_mask_or_sign(problem):
             rebuilt = copy.copy(self)  # so that a refusal leaves this agent whole
             rebuilt._buffers = dict(self._buffers)
-            rebuilt._build(remaking.replanned(type(self), self.options, self.rule_state, problem, self.exact))
+            rebuilt._build(remaking.untuned(self.options, self.rule_state), planning.bare(problem))
             vars(self).update(vars(rebuilt.to(self.rule_state.device, self.rule_state.dtype)))
         self.resolved.require_fit(problem, kind)
 

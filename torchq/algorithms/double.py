@@ -1,6 +1,6 @@
 """Double Q-learning, plain and relative."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from torchq import checks
@@ -10,7 +10,8 @@ from torchq.mdp.space import Space
 from torchq.protocols import Source
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment, Transition
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
+from torchq.runtime.traits import Traits
 
 REPORTED_TABLES = {"mean": None, "a": 0, "b": 1}
 
@@ -97,4 +98,4 @@ class RelativeDoubleQ(DoubleQ):
     Papers: those of `DoubleQ`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
     """
 
-    traits = replace(DoubleQ.traits, name="reldouble", delta=1.0)
+    traits = Traits(name="reldouble", delta=1.0)

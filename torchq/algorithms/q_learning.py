@@ -4,7 +4,7 @@ from torchq.algorithms.agent import Agent
 from torchq.kernel import Num
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
-from torchq.runtime.options import Traits
+from torchq.runtime.traits import Traits
 
 
 class QRule(Rule):
@@ -55,4 +55,4 @@ class RelativeQ(QLearning):
     Paper: Devraj and Meyn, "Q-learning with Uniformly Bounded Variance", arXiv 2002.10301, equation (71).
     """
 
-    traits = Traits(name="relq", delta=1.0, linearised=True)
+    traits = Traits(name="relq", delta=1.0)

@@ -16,7 +16,7 @@ from torchq.mdp.model import MDP
 from torchq.rules.exploration import EpsilonGreedy
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment, Progress, Transition
-from torchq.runtime.options import Traits
+from torchq.runtime.traits import Traits
 from torchq.theory.on_policy import fixed_point
 from torchq.theory.recursion import Exact
 
@@ -114,7 +114,7 @@ class Sarsa(ExpectedSarsa):
     """
 
     rule_type = SarsaRule
-    traits = replace(ExpectedSarsa.traits, name="sarsa", samples_next_action=True)
+    traits = Traits(name="sarsa", samples_next_action=True)
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
         none = self.per_lane(torch.tensor(NO_ACTION))

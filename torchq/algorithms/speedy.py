@@ -12,8 +12,9 @@ from torchq.rules.gains import PairGain
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Harmonic
 from torchq.rules.transition import Moment, Progress, Transition
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
@@ -54,12 +55,12 @@ class SpeedyOptions(Options):
 
     balanced: bool | None = None
 
-    settled_by_the_plan = (*Options.settled_by_the_plan, "balanced")
+    automatic = (*Options.automatic, "balanced")
 
     def own_step(self) -> Harmonic:
         return Harmonic(1, 0)
 
-    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+    def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
         balanced = self.gamma > BALANCE_ABOVE if self.balanced is None else self.balanced
         return replace(self, balanced=bool(checks.flags("balanced", balanced, ())))
 

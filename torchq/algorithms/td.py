@@ -1,6 +1,6 @@
 """Policy evaluation by temporal differences. Following a policy turns a model into one with a single action."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,8 +21,9 @@ from torchq.rules.gains import Preconditioner
 from torchq.rules.rule import VECTOR_OVERHEAD, Rule
 from torchq.rules.steps import Harmonic, Polynomial
 from torchq.rules.transition import Moment, Transition
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
 from torchq.runtime.planning import space_of
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
@@ -76,9 +77,12 @@ class TD(Agent):
             raise InputError(
                 f"{type(self).__name__} follows the policy it evaluates; pass policy= in place of exploration"
             )
+        evaluated = options.pop("evaluated", NO_POLICY)  # as `remade` and `load` pass it on
         if policy is not None:
-            options["evaluated"] = space_of(space).policy_table(policy)
-        super().__init__(space, gamma, **{"evaluated": NO_POLICY} | options)
+            evaluated = space_of(space).policy_table(policy)
+        elif np.size(evaluated) and space_of(space).actions != [POLICY]:
+            evaluated = space_of(space).policy_table(evaluated)
+        super().__init__(space, gamma, evaluated=evaluated, **options)
 
     def state_values(self, observations: ArrayLike | None = None) -> torch.Tensor:
         """[runs,S], the estimate of V."""
@@ -129,7 +133,7 @@ class RelativeTD(TD):
     Papers: that of `TD`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
     """
 
-    traits = replace(TD.traits, name="reltd", delta=1.0)
+    traits = Traits(name="reltd", delta=1.0)
 
 
 class TraceRule(QRule):
@@ -167,7 +171,7 @@ class TDLambdaOptions(TDOptions):
     def preconditioner(self, layout: Layout) -> Preconditioner:
         return super().preconditioner(layout) if layout.tabular else Preconditioner.NONE
 
-    def adjusted(self, usual: Tuning) -> Tuning:
+    def adjusted_step(self, usual: Tuning) -> Tuning:
         """TD(0)'s step, divided by the trace's length."""
         factor = max(1 - self.gamma * self.lam, 1 / LONGEST_TRACE)
         step = usual.trajectory
@@ -198,7 +202,9 @@ class TDLambda(TD):
     """
 
     rule_type = TraceRule
-    traits = Traits(name="td_lambda", options=TDLambdaOptions, unsupported=("delta", "matrix_gain", "sync"))
+    traits = Traits(
+        name="td_lambda", options=TDLambdaOptions, unsupported=("delta", "matrix_gain", "sync"), linearised=False
+    )
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
         return {"trace": self.zeros(self.layout.width), "decay": self.gamma * self.options.trace_decay()}

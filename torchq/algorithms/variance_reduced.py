@@ -12,8 +12,9 @@ from torchq.kernel import Array, Num
 from torchq.rules.gains import PairGain
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment, Progress, Transition
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
@@ -78,9 +79,9 @@ class VarianceReducedOptions(Options):
     recentring: int | None = None
     iterations: int | None = None
 
-    settled_by_the_plan = (*Options.settled_by_the_plan, "recentring", "iterations")
+    automatic = (*Options.automatic, "recentring", "iterations")
 
-    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+    def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
         usual = math.ceil(SWEEPS_PER_GAIN * max(tuning.trajectory.head_start(), 1) - ROUNDING)
         return replace(
             self,

@@ -13,11 +13,11 @@ from torchq.kernel.vectors import rank_one
 from torchq.rules.baselines import gradients
 from torchq.rules.gains import GlobalGain, MatrixGain, Preconditioner, Updatable
 from torchq.rules.rule import Rule
-from torchq.rules.steps import Harmonic
+from torchq.rules.steps import Harmonic, Schedule
 from torchq.rules.transition import Moment, Progress, Transition
 from torchq.runtime.assembly import require_matrix
-from torchq.runtime.options import Options, Traits
-from torchq.runtime.plan import Plan
+from torchq.runtime.options import Options
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
@@ -139,7 +139,7 @@ class ZapOptions(Options):
 
     block: int | str = "auto"
 
-    settled_by_the_plan = (*Options.settled_by_the_plan, "block")
+    automatic = (*Options.automatic, "block")
 
     def preconditioner(self, layout: Layout) -> Preconditioner:
         return Preconditioner.NEWTON
@@ -147,10 +147,29 @@ class ZapOptions(Options):
     def own_step(self) -> Harmonic:
         return Harmonic(DEFAULT_GAIN if self.gain == "auto" else 1.0)
 
-    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
+    def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
         if self.block == "auto":
             return replace(self, block=0 if layout.size <= AUTO_BLOCK else 1)
         return replace(self, block=checks.whole("block, if it is not auto,", self.block, 0))
+
+    def own_gain(self, layout: Layout, schedule: Schedule, lanes: int) -> Newton | BlockNewton:
+        if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > MAX_GAIN:
+            raise InputError(
+                f"Zap takes a step g/(n + offset) with g at most {MAX_GAIN} and a first step below 1; got {schedule}"
+            )
+        prior = PRIOR * max(1 - self.gamma + self.delta, LEAST_DECAY)
+        zero = torch.zeros((), dtype=torch.float64)
+        row = zero.expand(lanes, layout.width)
+        if self.block:
+            require_matrix(layout.width, MAX_BLOCKED)
+            matrix = zero.expand(lanes, layout.width, layout.width)
+            return BlockNewton(schedule, matrix, features=row, errors=row, prior=prior, least_block=int(self.block))
+        require_matrix(layout.width)
+        inverse = (layout.inverse_gram() / prior).expand(lanes, -1, -1)
+        one = torch.ones_like(zero)
+        return Newton(
+            schedule, inverse, psi=row, direction=row, mass=one.expand(lanes), samples=zero.expand(lanes), slope=row
+        )
 
 
 class ZapQ(Agent):
@@ -175,25 +194,6 @@ class ZapQ(Agent):
 
     rule_type = ZapRule
     traits = Traits(name="zap", options=ZapOptions, unsupported=("matrix_gain", "clock"), linearised=True)
-    resolved: Plan[ZapOptions]
-
-    def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
-        options = self.resolved.options
-        schedule = self.resolved.tuning.trajectory
-        if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > MAX_GAIN:
-            raise InputError(
-                f"Zap takes a step g/(n + offset) with g at most {MAX_GAIN} and a first step below 1; got {schedule}"
-            )
-        prior = PRIOR * max(1 - options.gamma + options.delta, LEAST_DECAY)
-        width = self.layout.width
-        row = self.zeros(width)
-        if options.block:
-            require_matrix(width, MAX_BLOCKED)
-            return {"gain": BlockNewton(schedule, self.zeros(width, width), row, row, prior, int(options.block))}
-        require_matrix(width)
-        inverse = self.per_lane(self.layout.inverse_gram() / prior)
-        mass = self.per_lane(torch.ones((), dtype=torch.float64))
-        return {"gain": Newton(schedule, inverse, row, row, mass=mass, samples=self.zeros(), slope=row)}
 
 
 class RelativeZapQ(ZapQ):
@@ -214,4 +214,4 @@ class RelativeZapQ(ZapQ):
     Papers: that of `ZapQ`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
     """
 
-    traits = replace(ZapQ.traits, name="relzap", delta=1.0)
+    traits = Traits(name="relzap", delta=1.0)

@@ -26,7 +26,8 @@ class Rule(Part):
     """One update, written once for torch and for the compiled loops. docs/new-rule.md shows how to write one.
 
     A rule defines `lookahead`, which only reads, and may redefine `learn`, which writes. A synchronous
-    sweep looks ahead from every state before any pair learns.
+    sweep looks ahead from every state before any pair learns. A lane is a row of the weights; with one table per run,
+    it is `now.run`.
     """
 
     values: ValueFunction

@@ -3,6 +3,7 @@
 Per-run tensors come out as broadcast views, so nothing large is allocated yet.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +28,7 @@ BYTES_PER_DRAW = 40  # of a random initial value, with its working copies
 def assemble(
     plan: Plan[Options], rule_type: type[Rule], own_fields: Callable[[torch.Tensor], dict[str, object]]
 ) -> Rule:
-    """The rule at its initial values. `own_fields` gives the fields that it adds, and its gain if that is its own."""
+    """The rule at its initial values. `own_fields` gives the fields that it adds to `Rule`."""
     options = plan.options
     weights = _initial_weights(plan)
     fields: dict[str, Any] = {
@@ -36,10 +37,13 @@ def assemble(
         "average": MeanIterate(plan.zeros(plan.layout.width), 0) if options.averaging else LastIterate(),
         "exploration": options.exploration.as_part(plan.space),
         "gamma": options.gamma,
+        "gain": options.own_gain(plan.layout, plan.tuning.trajectory, plan.lanes) or _gain(plan),
         **own_fields(weights),
     }
-    if "gain" not in fields:
-        fields["gain"] = _gain(plan)
+    for field in dataclasses.fields(rule_type):
+        value = fields.get(field.name, 0)
+        if field.type in (float, int, bool) and not isinstance(value, float | int | np.generic | torch.Tensor):
+            raise InputError(f"{field.name} must be a number; got {value!r}")
     return rule_type(**fields)
 
 

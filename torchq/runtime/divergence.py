@@ -26,10 +26,11 @@ class DivergenceGuard:
         self.largest_initial = float(np.abs(plan.options.initial_values(plan.space)).max())
         self.inadmissible = plan.layout.width - plan.layout.size - 1 if plan.layout.tabular else 0  # they hold -inf
 
-    def check(self, largest_reward: float, recursion: Recursion | None) -> None:
-        """Raises `DivergenceError` if a value is far past what such rewards allow. `recursion` helps to say why."""
+    def check(self, recursion: Recursion | None) -> None:
+        """Raises `DivergenceError` if a value is far past what the rewards allow. `recursion` helps say why."""
         plan = self.state.plan
-        bound = MARGIN * (largest_reward / max(1 - plan.options.gamma, 1 / MAX_HORIZON) + self.largest_initial)
+        largest_value = self.state.largest_reward / max(1 - plan.options.gamma, 1 / MAX_HORIZON)
+        bound = MARGIN * (largest_value + self.largest_initial)
         values = self._values()
         array = values.numpy() if values.is_cpu else values  # torch's own threads would spin while the fused loop runs
         too_low = np.count_nonzero(array < -bound) if values.is_cpu else int((values < -bound).sum())

@@ -4,23 +4,20 @@ import dataclasses
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 
 from torchq import checks
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, ByState, Floats
-from torchq.mdp import labels
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.rules.averaging import Averaging
 from torchq.rules.exploration import Exploration, Uniform
-from torchq.rules.gains import Preconditioner
+from torchq.rules.gains import Gain, Preconditioner
 from torchq.rules.steps import Schedule
 from torchq.runtime.tuning import Tuning
 from torchq.values.features import Features
 from torchq.values.layout import Layout
 
-MAX_RUNS = 2**31
 AUTO_MATRIX = 512  # features, up to which the covariance gain is the default
 
 
@@ -59,8 +56,10 @@ class Options:
     seed: int = 0
     first_run: int = 0
 
-    adjustable: ClassVar[tuple[str, ...]] = ("exploration",)  # may be assigned on an agent after it is made
-    settled_by_the_plan: ClassVar[tuple[str, ...]] = ("gain", "step")  # and so stored both as asked and as settled
+    # Those that may be assigned on an agent after it is made.
+    adjustable: ClassVar[tuple[str, ...]] = ("exploration",)
+    # Those that may be left to torchq. A checkpoint keeps what it chose, and for `remade` also what was asked.
+    automatic: ClassVar[tuple[str, ...]] = ("gain", "step")
 
     def arguments(self) -> dict[str, Any]:
         """The options as a constructor's keywords."""
@@ -83,7 +82,7 @@ class Options:
     # An algorithm with options of its own adds them in a subclass, and may redefine the methods below.
 
     def sampled(self, space: Space) -> Space:
-        """The space or model that the rule samples and solves, given the user's."""
+        """What the rule really learns on, given the user's space or model. TD's, for one, has a single action."""
         return space.with_free_loops_ended() if self.gamma == 1 and isinstance(space, MDP) else space
 
     def preconditioner(self, layout: Layout) -> Preconditioner:
@@ -110,13 +109,17 @@ class Options:
         """The step for `gain="auto"` and `gain="paper"`, if the algorithm has one that needs no tuning."""
         return None
 
-    def adjusted(self, usual: Tuning) -> Tuning:
+    def adjusted_step(self, usual: Tuning) -> Tuning:
         """The algorithm's step, given the one that was tuned for plain Q-learning."""
         return usual
 
-    def own_defaults(self, layout: Layout, tuning: Tuning) -> Self:
-        """The options, with a value for each of the algorithm's own that was left to it."""
+    def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
+        """The options, with a choice for each of the algorithm's own that is "auto" or None. The plan keeps these."""
         return self
+
+    def own_gain(self, layout: Layout, schedule: Schedule, lanes: int) -> Gain | None:
+        """The rule's gain, if it is none of those that `clock` and `matrix_gain` pick."""
+        return None
 
     def trace_decay(self) -> float:
         """The lambda of the algorithm's eligibility trace."""
@@ -125,71 +128,3 @@ class Options:
     def reported_table(self) -> int | None:
         """Which of a run's tables the read-outs give; None for their mean."""
         return None
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Traits:
-    """What an algorithm declares about itself, as its class's `traits`."""
-
-    name: str = ""  # in `algo=...`, and of its file in conf/algo
-    options: type[Options] = Options
-    delta: float = 0.0  # the default
-    exploration: Exploration = dataclasses.field(default_factory=Uniform)  # the default
-    unsupported: tuple[str, ...] = ()  # of: features, delta, matrix_gain, clock, sync
-    tables: int = 1  # per run
-    on_policy: bool = False  # whether it learns the values of its exploration, and not the optimal ones
-    samples_next_action: bool = False  # whether the update draws the action that is taken next
-    linearised: bool = False  # whether `theory.Recursion` describes the whole rule near its limit
-
-
-def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[str, Any]) -> Options:
-    """The options from a constructor's arguments. Labels are matched with the space's, and arrays are copied."""
-    unknown = given.keys() - {field.name for field in dataclasses.fields(traits.options)}
-    if unknown:
-        raise TypeError(f"{algorithm} got an unexpected keyword argument {min(unknown)!r}")
-    asked = traits.options(**given)
-    delta = traits.delta if given.get("delta") is None else checks.number("delta", asked.delta, 0)
-    exploration = traits.exploration if given.get("exploration") is None else asked.exploration
-    averaging = Averaging() if given.get("averaging") is True else asked.averaging or None
-    if not isinstance(exploration, Exploration):
-        raise InputError(f"exploration must be one of tq.exploration; got {exploration!r}")
-    if not isinstance(averaging, Averaging | None):
-        raise InputError(f"averaging must be True or tq.Averaging(...); got {averaging!r}")
-    if asked.mu is not None and not delta:
-        raise InputError("mu has no effect unless the rule is relative; give delta too, or use a relative algorithm")
-    options = dataclasses.replace(
-        asked,
-        gamma=checks.discount(asked.gamma),
-        runs=checks.whole("runs", asked.runs, high=MAX_RUNS),
-        clock=None if asked.clock is None else checks.choice("clock", asked.clock, ("pair", "global")),
-        delta=delta,
-        mu=_owned("mu", space.aligned("mu", asked.mu, 0)),
-        exploration=exploration.copy_for(space),
-        init=_owned("init", space.aligned("init", asked.init)),
-        features=_owned("features", labels.aligned("features", asked.features, space.states)),
-        matrix_gain=_owned("matrix_gain", asked.matrix_gain),
-        averaging=averaging,
-        seed=checks.seed(asked.seed),
-        first_run=checks.whole("first_run", asked.first_run, 0),
-    )
-    _refuse_unsupported(algorithm, traits, options)
-    return options
-
-
-def _refuse_unsupported(algorithm: str, traits: Traits, options: Options) -> None:
-    used = {
-        "features": options.features is not None,
-        "delta": options.delta > 0,
-        "clock": options.clock == "global",
-        "matrix_gain": not isinstance(options.matrix_gain, str | None) or options.matrix_gain == "covariance",
-    }
-    for name in traits.unsupported:
-        if used.get(name):
-            raise InputError(f"{algorithm} does not take the option {name}")
-
-
-def _owned(name: str, option: Any) -> Any:
-    """An option that the caller's later edits cannot reach. An array comes as a NumPy copy, from any device."""
-    if isinstance(option, torch.Tensor | np.ndarray | list):
-        return checks.array(name, option).copy()
-    return option

@@ -13,7 +13,8 @@ from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.rules.gains import Preconditioner
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.theory.recursion import Exact, Recursion
 from torchq.values.layout import Layout

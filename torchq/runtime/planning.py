@@ -13,8 +13,9 @@ from torchq.mdp.space import Space
 from torchq.rules.gains import Preconditioner
 from torchq.rules.steps import Harmonic, Polynomial, as_schedule
 from torchq.runtime import model_tuning
-from torchq.runtime.options import Options, Traits
+from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
+from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import FROM_USER, MODEL_FREE, Tuning
 from torchq.theory.recursion import Exact, Recursion
 from torchq.values.features import FeatureLayout
@@ -24,7 +25,8 @@ EXPONENT = 0.7  # of the step that needs no model
 GLOBAL_EXPONENT = 0.6  # the same with no preconditioner, where rare pairs need larger steps
 DEFINING_THE_RULE = "rule_type", "own_fields"
 # What a subclass could redefine in release 0.1.0. It would now be ignored, and the agent would learn something else.
-RETIRED_ATTRIBUTES = {"own_options", "unsupported", "default_delta", "default_exploration", "tables", "on_policy"}
+RETIRED_SETTINGS = {"own_options", "unsupported", "default_delta", "default_exploration"}
+RETIRED_FACTS = {"tables", "on_policy", "plans_actions", "linearised"}
 RETIRED_METHODS = {"choose_step", "choose_preconditioner", "make_gain", "adapt", "next_pause", "reported", "problem"}
 
 
@@ -43,17 +45,14 @@ def bare(space: Space) -> Space:
     return Space(**space.description())
 
 
-def resolve(
-    kind: type, traits: Traits, options: Options, origin: Space, solve: Callable[[MDP], Exact]
-) -> Plan[Options]:
-    """The plan for an algorithm's class. `solve` is its `exact`, which is called only to tune on a model."""
+def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[Options]:
+    """The plan for an algorithm's class, as far as the bare space settles it. `tuned` completes it."""
     _refuse_retired_hooks(kind)
-    problem = options.sampled(origin)
-    space = bare(problem)
+    space = bare(options.sampled(origin))
     layout = TableLayout(space) if options.features is None else FeatureLayout(space, options.features)
     preconditioner = options.preconditioner(layout)
     known_rule, has_target = _what_is_known(kind)
-    draft = Plan(
+    return Plan(
         algorithm=kind.__name__,
         traits=traits,
         known_rule=known_rule,
@@ -66,14 +65,19 @@ def resolve(
         mu=_reference_law(space, options) if options.delta else None,
         tuning=_model_free(options, layout, preconditioner),
     )
-    draft.require_finite_q(problem)
-    tuning = _tuning(draft, draft.recursion(problem, False, solve) if isinstance(problem, MDP) else None)
-    settled = dataclasses.replace(options.own_defaults(layout, tuning), gain="auto", step=tuning)
-    return dataclasses.replace(draft, options=settled, tuning=tuning)
+
+
+def tuned(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Plan[Options]:
+    """A draft with its step size, and with nothing left to choose. `solve` is called only to tune on a model."""
+    problem = plan.options.sampled(plan.origin)
+    plan.require_finite_q(problem)
+    tuning = _tuning(plan, plan.recursion(problem, False, solve) if isinstance(problem, MDP) else None)
+    settled = dataclasses.replace(plan.options.with_own_choices(plan.layout, tuning), gain="auto", step=tuning)
+    return dataclasses.replace(plan, options=settled, tuning=tuning)
 
 
 def _refuse_retired_hooks(kind: type) -> None:
-    retired = (RETIRED_ATTRIBUTES | RETIRED_METHODS).intersection(dir(kind))
+    retired = (RETIRED_SETTINGS | RETIRED_FACTS | RETIRED_METHODS).intersection(dir(kind))
     if callable(getattr(getattr(kind, "rule_type", None), "preference", None)):
         retired.add("preference")
     if retired:
@@ -117,20 +121,20 @@ def _reference_law(space: Space, options: Options) -> Floats | None:
     return law
 
 
-def _tuning(draft: Plan[Options], on_model: Recursion | None) -> Tuning:
-    options = draft.options
+def _tuning(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
+    options = plan.options
     if isinstance(options.gain, str):
         checks.choice("gain, if it is not a number,", options.gain, ("auto", "paper"))
     if options.step is not None and options.gain != "auto":
         raise InputError(f"give either gain or step, not both; gain={options.gain!r} stands for the step g/(n + g)")
     if isinstance(options.step, Tuning):  # resolved before, as in a checkpoint
         return options.step
-    tuning = _chosen_step(draft, on_model)
+    tuning = _chosen_step(plan, on_model)
     return tuning if on_model is None else dataclasses.replace(tuning, end_share=model_tuning.end_share(on_model))
 
 
-def _chosen_step(draft: Plan[Options], on_model: Recursion | None) -> Tuning:
-    options = draft.options
+def _chosen_step(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
+    options = plan.options
     if options.step is not None:
         return Tuning.both(as_schedule("step", options.step), FROM_USER)
     if not isinstance(options.gain, str):
@@ -140,14 +144,14 @@ def _chosen_step(draft: Plan[Options], on_model: Recursion | None) -> Tuning:
         return Tuning.both(own, MODEL_FREE)
     if options.gain == "auto":
         from_model = None if on_model is None else model_tuning.auto_gain(on_model)
-        return options.adjusted(from_model or draft.tuning)
-    if not options.delta and draft.preconditioner is not Preconditioner.NONE:
-        return options.adjusted(Tuning.both(Harmonic(model_tuning.papers_gain(options.gamma, 1.0)), MODEL_FREE))
+        return options.adjusted_step(from_model or plan.tuning)
+    if not options.delta and plan.preconditioner is not Preconditioner.NONE:
+        return options.adjusted_step(Tuning.both(Harmonic(model_tuning.papers_gain(options.gamma, 1.0)), MODEL_FREE))
     if on_model is None:
         raise InputError(
             'gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"'
         )
-    return options.adjusted(model_tuning.papers_step(on_model))
+    return options.adjusted_step(model_tuning.papers_step(on_model))
 
 
 def _model_free(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:

@@ -1,7 +1,6 @@
 """How an agent is made again: by `remade`, from a checkpoint, or on a space with a mask."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -10,12 +9,9 @@ from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.protocols import Stored
-from torchq.runtime import planning
 from torchq.runtime.options import Options
-from torchq.runtime.plan import Plan
 from torchq.runtime.state import RuleState
 from torchq.runtime.tuning import FROM_MODEL
-from torchq.theory.recursion import Exact
 from torchq.values.bases import Basis
 from torchq.values.features import FeatureLayout
 
@@ -65,13 +61,9 @@ def from_stored(space: Space, stored: Stored) -> Recipe:
     return Recipe(space, stored.settings, stored.asked | {"seed": seed, "first_run": first_run})
 
 
-def replanned(
-    kind: type, options: Options, state: RuleState, space: Space, solve: Callable[[MDP], Exact]
-) -> Plan[Options]:
-    """The plan of a new agent that takes on another space's mask and sign, but nothing of its model."""
-    plan = state.plan
-    unchosen = dataclasses.replace(plan.options, gain=options.gain, step=options.step, **_stream(state))
-    return planning.resolve(kind, plan.traits, unchosen, planning.bare(space), solve)
+def untuned(options: Options, state: RuleState) -> Options:
+    """The options of a new agent that takes on another space's mask and sign, for which its step is chosen again."""
+    return dataclasses.replace(state.plan.options, gain=options.gain, step=options.step, **_stream(state))
 
 
 def _stream(state: RuleState) -> dict[str, Any]:
@@ -80,4 +72,4 @@ def _stream(state: RuleState) -> dict[str, Any]:
 
 def _left_to_choose(options: Options) -> dict[str, Any]:
     """The options that a plan settles, as they were asked for."""
-    return {name: getattr(options, name) for name in options.settled_by_the_plan}
+    return {name: getattr(options, name) for name in options.automatic}

@@ -54,7 +54,8 @@ class RuleSession(Session):
         self._player: TransitionBuffer | None = None
         self._recursion: Recursion | None = None
 
-    def loop(self, sampler: Sampler) -> Callable[[int], None]:
+    def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
+        self._state.note_reward(largest_reward)
         self._notice_changes()
         if self._sampler is None:
             self._sampler = rebind(sampler, lambda _, tensor: tensor.to(self._state.device))
@@ -85,8 +86,8 @@ class RuleSession(Session):
     def next_block_end(self) -> int | None:
         return self._state.next_block_end()
 
-    def check_divergence(self, largest_reward: float) -> None:
-        self._guard.check(largest_reward, self.recursion())
+    def check_divergence(self) -> None:
+        self._guard.check(self.recursion())
 
     def _run(self, loop: Loop, until: int) -> None:
         loop(self._state.steps, until)

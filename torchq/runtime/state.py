@@ -36,6 +36,7 @@ class RuleState:
         self.plan = plan
         self.buffers = buffers
         self.dtype = torch.float64  # of the read-outs
+        self.largest_reward = 0.0  # in size, since the agent was made or loaded
         self._settings_of_the_rule: set[str] = set()  # its fields that are no buffers
 
     def allocate(self, rule: Rule, module: torch.nn.Module) -> None:
@@ -131,6 +132,10 @@ class RuleState:
         if ends_block:
             self.rule().finish_block(self.progress, self.plan.layout)
         return ends_block
+
+    def note_reward(self, size: float) -> None:
+        """Keeps `largest_reward` up to date."""
+        self.largest_reward = max(self.largest_reward, size)
 
     def synchronous_under(self, sampling: str | None) -> bool:
         """Whether the sampling, by default the last, is synchronous."""

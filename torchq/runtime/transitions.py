@@ -85,6 +85,7 @@ class TransitionBuffer:
         if observed.next_action is not None:
             self._force(observed.next_action, observed.next_state, going)
 
+        self.state.note_reward(np.abs(reward).max())
         _put(self.replay.state, here)
         _put(self.replay.action, action)
         _put(self.replay.reward, space.sign * reward)

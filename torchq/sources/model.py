@@ -16,8 +16,8 @@ def as_source(source: object) -> Source:
     """A source as it is, or an `MDP` as one."""
     if isinstance(source, MDP):
         return ModelSource(source)
-    if not isinstance(source, Source):
-        raise InputError(f"train takes an MDP, a Log or a tq.Environment; got {type(source).__name__}")
+    if isinstance(source, type) or not isinstance(source, Source):
+        raise InputError(f"train takes an MDP, a Log or a tq.Environment; got {checks.type_name(source)}")
     return source
 
 
@@ -52,7 +52,7 @@ class ModelCollector(Collector):
         self.meter = ErrorMeter(session, mdp, learner.gamma) if measuring else None
 
     def ready(self) -> Callable[[int], None]:
-        return self.session.loop(self.sampler)
+        return self.session.loop(self.sampler, self.largest_reward)
 
     def measure(self) -> dict[str, Floats]:
         return self.meter.measure() if self.meter else {}

@@ -42,7 +42,7 @@ class ReplayCollector(Collector):
         )
 
     def ready(self) -> Callable[[int], None]:
-        loop = self.session.loop(self.sampler)
+        loop = self.session.loop(self.sampler, self.largest_reward)
 
         def advance(until: int) -> None:
             loop(until)

@@ -1,6 +1,7 @@
 """Saves and loads learners as safetensors files, which hold only arrays and JSON. The format is in docs/formats.md."""
 
 import json
+import numbers
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +41,17 @@ def save(agent: Learner, path: FilePath, attachment: object = None) -> None:
     metadata = {
         "format": FORMAT,
         "version": str(VERSION),
-        "agent": json.dumps(encode(described, tensors), default=str),
+        "agent": json.dumps(encode(described, tensors), default=_as_number),
         "attachment": json.dumps(attachment),
     }
     with replacing(path, safetensors.SafetensorError) as temporary:
         safetensors.torch.save_file(tensors, temporary, metadata)
+
+
+def _as_number(option: object) -> float:
+    if not isinstance(option, numbers.Real):
+        raise InputError(f"cannot save the option {option!r}: a checkpoint holds numbers, text and arrays, never code")
+    return float(option)
 
 
 def load(path: FilePath, *, features: Features | None = None) -> Any:

@@ -49,8 +49,8 @@ def train(
         history: an earlier one to continue.
         progress: called a few times a second, when the agent is whole.
     """
-    if not isinstance(agent, Learner):
-        raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {type(agent).__name__}")
+    if isinstance(agent, type) or not isinstance(agent, Learner):
+        raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {checks.type_name(agent)}")
     if progress is not None and not callable(progress):
         raise InputError(f"progress must be a function that takes the history; got {progress!r}")
     source = as_source(source)
@@ -103,7 +103,7 @@ def _drive(
                 history.seconds += elapsed
                 history.updates += (until - done) * updates_per_step
                 if until == stop:
-                    session.check_divergence(collector.largest_reward)
+                    session.check_divergence()
                 if until in recorded:
                     history.add(until, collector.measure())
                     history.add_notes(collector.notes())

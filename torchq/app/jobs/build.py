@@ -148,7 +148,11 @@ def _made(section: str, node: Tree, makers: Mapping[str, Callable[..., Made]]) -
         _refuse_unknown(section, arguments, ())
         return None
     maker = makers[checks.choice(f"{section}.name", name, makers)]
-    parameters = inspect.signature(maker).parameters
+    parameters = {
+        key: parameter
+        for key, parameter in inspect.signature(maker).parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
     _refuse_unknown(section, arguments, parameters)
     for key, parameter in parameters.items():
         if parameter.default is parameter.empty and key not in arguments:

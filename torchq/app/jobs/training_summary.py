@@ -20,7 +20,7 @@ from torchq.sources.gym.environment import Environment
 from torchq.training.history import DEVIATION, MEAN
 from torchq.training.losses import losses
 
-NO_ERRORS = "optimal", "return", "reward"  # among a history's measures
+ERRORS = "sup", "span", "mse", "q_sup"  # among a history's measures
 NO_LOSS = 1e-9  # relative to the best value
 NEAR_BEST = 0.01
 FEW_VISITS = 100
@@ -43,7 +43,7 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
         "errors": {
             name: _interval(last[name][MEAN], last[name][DEVIATION], agent.runs, level)
             for name in history.measures
-            if name not in NO_ERRORS
+            if name in ERRORS
         },
         "speed": Speed(
             updates_per_second=history.updates_per_second,

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 
+from torchq import checks
 from torchq.app.settings.schema import Tree
 from torchq.errors import InputError
 
@@ -60,4 +61,6 @@ def describe(place: Place) -> str:
 def _panel(given: Tree) -> Panel:
     if not isinstance(given, dict):
         raise InputError(f"a panel is a group of settings, such as {{draw: curves, measure: sup}}; got {given!r}")
-    return Panel(**{field.name: given[field.name] for field in dataclasses.fields(Panel) if field.name in given})
+    for key in given:
+        checks.choice("a panel's key", key, (field.name for field in dataclasses.fields(Panel)))
+    return Panel(**given)

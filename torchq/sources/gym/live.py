@@ -51,7 +51,6 @@ class LiveCollector(Collector):
             self._count(step)
 
     def _count(self, step: Step) -> None:
-        self.largest_reward = max(self.largest_reward, np.abs(step.reward).max())
         earned = np.where(step.real, step.reward, 0.0)
         self.running_return += earned
         self.rewards += earned

@@ -1,0 +1,115 @@
+"""What an algorithm declares about itself, and the check of a constructor's arguments against that."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from torchq import checks
+from torchq.errors import InputError
+from torchq.mdp import labels
+from torchq.mdp.space import Space
+from torchq.rules.averaging import Averaging
+from torchq.rules.exploration import Exploration, Uniform
+from torchq.runtime.options import Options
+
+MAX_RUNS = 2**31
+MAY_BE_UNSUPPORTED = "features", "delta", "matrix_gain", "clock", "sync"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What an algorithm declares about itself, as its class's `traits`.
+
+    Whatever is left out, but for the name, is inherited from the parent class.
+
+    Attributes:
+        name: as in `algo=...`, and of the algorithm's file in conf/algo.
+        options: the subclass of `Options` that has the algorithm's own.
+        delta, exploration: the defaults of those options.
+        unsupported: which it refuses, of "features", "delta", "matrix_gain", "clock" and "sync".
+        tables: how many each run has.
+        on_policy: whether it learns the values of its exploration, and not the optimal ones.
+        samples_next_action: whether the update draws the action that is taken next, as SARSA's does.
+        linearised: whether `theory.Recursion` describes the whole rule near its limit.
+    """
+
+    name: str = ""
+    options: type[Options] = Options
+    delta: float = 0.0
+    exploration: Exploration = dataclasses.field(default_factory=Uniform)
+    unsupported: tuple[str, ...] = ()
+    tables: int = 1
+    on_policy: bool = False
+    samples_next_action: bool = False
+    linearised: bool = False
+
+    def __new__(cls, **given: object) -> Self:
+        traits = super().__new__(cls)
+        vars(traits)["_given"] = given
+        return traits
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        """Python calls this when the class that holds the traits is made."""
+        inherited = next((vars(base)[name] for base in owner.__mro__[1:] if name in vars(base)), self)
+        if "options" in vars(self)["_given"] and not issubclass(self.options, inherited.options):
+            raise InputError(f"{self.options.__name__} must be a subclass of {inherited.options.__name__}")
+        setattr(owner, name, dataclasses.replace(inherited, **{"name": ""} | vars(self)["_given"]))
+
+    def __post_init__(self) -> None:
+        for name in self.unsupported:
+            checks.choice("each name in unsupported", name, MAY_BE_UNSUPPORTED)
+
+
+def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[str, Any]) -> Options:
+    """The options from a constructor's arguments. Labels are matched with the space's, and arrays are copied."""
+    unknown = given.keys() - {field.name for field in dataclasses.fields(traits.options)}
+    if unknown:
+        raise TypeError(f"{algorithm} got an unexpected keyword argument {min(unknown)!r}")
+    asked = dataclasses.replace(traits.options(**given), gamma=checks.discount(given["gamma"]))
+    space = asked.sampled(space)
+    delta = traits.delta if given.get("delta") is None else checks.number("delta", asked.delta, 0)
+    exploration = traits.exploration if given.get("exploration") is None else asked.exploration
+    averaging = Averaging() if given.get("averaging") is True else asked.averaging or None
+    if not isinstance(exploration, Exploration):
+        raise InputError(f"exploration must be one of tq.exploration; got {exploration!r}")
+    if not isinstance(averaging, Averaging | None):
+        raise InputError(f"averaging must be True or tq.Averaging(...); got {averaging!r}")
+    if asked.mu is not None and not delta:
+        raise InputError("mu has no effect unless the rule is relative; give delta too, or use a relative algorithm")
+    options = dataclasses.replace(
+        asked,
+        runs=checks.whole("runs", asked.runs, high=MAX_RUNS),
+        clock=None if asked.clock is None else checks.choice("clock", asked.clock, ("pair", "global")),
+        delta=delta,
+        mu=_owned("mu", space.aligned("mu", asked.mu, 0)),
+        exploration=exploration.copy_for(space),
+        init=_owned("init", space.aligned("init", asked.init)),
+        features=_owned("features", labels.aligned("features", asked.features, space.states)),
+        matrix_gain=_owned("matrix_gain", asked.matrix_gain),
+        averaging=averaging,
+        seed=checks.seed(asked.seed),
+        first_run=checks.whole("first_run", asked.first_run, 0),
+    )
+    _refuse_unsupported(algorithm, traits, options)
+    return options
+
+
+def _refuse_unsupported(algorithm: str, traits: Traits, options: Options) -> None:
+    used = {
+        "features": options.features is not None,
+        "delta": options.delta > 0,
+        "clock": options.clock == "global",
+        "matrix_gain": not isinstance(options.matrix_gain, str | None) or options.matrix_gain == "covariance",
+    }
+    for name in traits.unsupported:
+        if used.get(name):
+            raise InputError(f"{algorithm} does not take the option {name}")
+
+
+def _owned(name: str, option: Any) -> Any:
+    """An option that the caller's later edits cannot reach. An array comes as a NumPy copy, from any device."""
+    if isinstance(option, torch.Tensor | np.ndarray | list):
+        return checks.array(name, option).copy()
+    return option
