@@ -7,6 +7,8 @@ import numpy as np
 import torchq as tq
 
 GAMMAS = 0, 0.99, 1 - 1e-9, 1
+LEFT = 0  # the actions of the corridor
+RIGHT = 1
 
 
 class Outcome(NamedTuple):
@@ -35,6 +37,17 @@ def corridor(cells, slip, reward=lambda state, action, ended: -1.0, ends=True):
     return outcomes
 
 
+def beside_a_trap(states):
+    """Action 0 stays and pays 1, action 1 stays and pays 1.03, and action 2 leads to a loss of 1e9 a step."""
+    choices = [(0, False, 1.0), (1, False, 1.03), (2, True, 0.0)]
+    outcomes = [
+        Outcome(state, action, states if trapped else state, 1.0, reward)
+        for state in range(states)
+        for action, trapped, reward in choices
+    ]
+    return as_mdp([*outcomes, Outcome(states, 0, states, 1.0, -1e9)])
+
+
 def rewards_for(random, size):
     """Steps cost, steps are free and the end pays, the end costs, or each pair pays its own amount."""
     table = random.normal(random.choice([-1.0, 0.0, 1.0]), 1, (size, 4))
@@ -56,10 +69,13 @@ def slippery_line(random):
 
 def slippery_grid(random):
     """A goal, and perhaps holes, anywhere on a strip."""
-    height, width = int(random.integers(2, 4)), int(random.integers(2, 9))
-    slip, reward = random.choice([1e-6, 0.01, 0.1, 2 / 3]), rewards_for(random, height * width)
+    height = int(random.integers(2, 4))
+    width = int(random.integers(2, 9))
+    slip = random.choice([1e-6, 0.01, 0.1, 2 / 3])
+    reward = rewards_for(random, height * width)
     goal, *holes = random.permutation(height * width)[: random.integers(1, 4)].tolist()
-    steps, outcomes = [(-1, 0), (0, 1), (1, 0), (0, -1)], []
+    steps = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+    outcomes = []
     for state in sorted(set(range(height * width)) - {goal, *holes}):
         for action in range(4):
             for turn, probability in (0, 1 - slip), (1, slip / 2), (3, slip / 2):
@@ -72,7 +88,8 @@ def slippery_grid(random):
 
 def scattered(random, states, landings=None, ending=0.0):
     """One to three actions in each state, each with a few random outcomes."""
-    outcomes, landings = [], list(landings or states)
+    outcomes = []
+    landings = list(landings or states)
     for state in states:
         for action in random.permutation(3)[: random.integers(1, 4)].tolist():
             reward = random.normal()
@@ -84,7 +101,8 @@ def scattered(random, states, landings=None, ending=0.0):
 
 def huge_penalty(random):
     """Some pairs pay the penalty once, or lead to a state that pays it for ever."""
-    size, penalty = int(random.integers(1, 9)), -(10.0 ** random.choice([6, 9, 15, 30]))
+    size = int(random.integers(1, 9))
+    penalty = -(10.0 ** random.choice([6, 9, 15, 30]))
     outcomes = scattered(random, range(size), ending=random.choice([0, 0.3]))
     trapped = random.random() < 0.5
     for state in range(size):
@@ -99,7 +117,8 @@ def huge_offset(random):
 
 
 def absorbing_states(random):
-    size, traps = int(random.integers(1, 8)), int(random.integers(1, 4))
+    size = int(random.integers(1, 8))
+    traps = int(random.integers(1, 4))
     outcomes = scattered(random, range(size), range(size + traps), ending=random.choice([0, 0, 0.2]))
     rewards = random.choice([0.0, 2.5, -1.0], traps if random.random() < 0.3 else 1).tolist() * traps
     return outcomes + [Outcome(size + k, 0, size + k, 1.0, rewards[k]) for k in range(traps)]
@@ -115,8 +134,10 @@ def states_with_no_action(random):
 
 def nearly_decomposable(random):
     """Blocks that are left, or ended, only once in a very long while."""
-    blocks, size = int(random.integers(2, 4)), int(random.integers(1, 4))
-    leak, ends = 10.0 ** -random.choice([6, 10, 14, 20, 40]), random.random() < 0.4
+    blocks = int(random.integers(2, 4))
+    size = int(random.integers(1, 4))
+    leak = 10.0 ** -random.choice([6, 10, 14, 20, 40])
+    ends = random.random() < 0.4
     outcomes = []
     for block in range(blocks):
         inside = scattered(random, range(block * size, (block + 1) * size))

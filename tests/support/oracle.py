@@ -10,7 +10,9 @@ class Oracle:
         listed = defaultdict(list)
         for outcome in outcomes:
             listed[outcome.state, outcome.action].append(outcome)
-        self.moves, self.reward, self.actions = {}, {}, defaultdict(list)
+        self.moves = {}
+        self.reward = {}
+        self.actions = defaultdict(list)
         for (state, action), row in listed.items():
             total = sum(Fraction(each.probability) for each in row)
             self.reward[state, action] = sum(Fraction(each.probability) * Fraction(each.reward) for each in row) / total
@@ -33,7 +35,8 @@ class Oracle:
             row[state] += 1
             row[None] = self.reward[state, policy[state]] if reward is None else reward[state]
             for earlier in self.states[: self.states.index(state)]:
-                if factor := row.pop(earlier, 0):
+                factor = row.pop(earlier, 0)
+                if factor:
                     for column, entry in rows[earlier].items():
                         row[column] -= factor * entry
             pivot = row.pop(state)

@@ -17,7 +17,8 @@ from torchq.solvers import corrections
 from support.hard_models import FAMILIES, GAMMAS, as_mdp
 from support.oracle import Oracle
 
-SEEDS = range(math.ceil(int(os.environ.get("TORCHQ_TEST_MODELS", "168")) / len(FAMILIES) / len(GAMMAS)))
+MODELS = int(os.environ.get("TORCHQ_TEST_MODELS", "168"))
+SEEDS = range(math.ceil(MODELS / len(FAMILIES) / len(GAMMAS)))
 TOLERANCE = Fraction(1, 10**11)  # of a state's own scale
 TINY = Fraction(1, 10**45)  # what the oracle's discount, not quite 1, can leave of a 0
 
@@ -42,7 +43,8 @@ def averages(oracle, values):
 
 
 def has_an_answer(mdp, oracle, policy, values):
-    per_step, sizes = averages(oracle, values), averages(oracle, oracle.sizes(policy))
+    per_step = averages(oracle, values)
+    sizes = averages(oracle, oracle.sizes(policy))
     if mdp.episodic:
         return max(map(abs, per_step.values())) * oracle.longest < TINY
     return max(per_step.values()) - min(per_step.values()) <= max(sizes.values()) / 10**14 + TINY
@@ -52,7 +54,8 @@ def assert_values(mdp, gamma, oracle, policy, exact, found, average):
     """`exact` is the value of `policy`, and `found` and `average` are torchq's."""
     sizes = oracle.sizes(policy)
     if gamma < 1 or mdp.episodic:
-        return assert_near(found.tolist(), exact, sizes, "value")
+        assert_near(found.tolist(), exact, sizes, "value")
+        return
     assert_near([average] * mdp.n_states, averages(oracle, exact), averages(oracle, sizes), "average")
     means = oracle.means(policy, exact)
     relative = {state: value - means[state] for state, value in exact.items()}
@@ -61,13 +64,14 @@ def assert_values(mdp, gamma, oracle, policy, exact, found, average):
     assert_near(found.tolist(), relative, scale, "relative value")
 
 
-@every_model
-def test_solve(family, gamma, seed):
+def assert_solve_matches_the_oracle(family, gamma, seed):
+    """It finds the optimum, or refuses a model that has none."""
     mdp, oracle, _ = drawn(family, gamma, seed)
     try:
         solution = tq.solve(mdp, gamma)
     except NoSolutionError:
-        assert gamma == 1 and not has_an_answer(mdp, oracle, *oracle.solve())
+        assert gamma == 1
+        assert not has_an_answer(mdp, oracle, *oracle.solve())
         return
     policy, values = oracle.solve(solution.policy.tolist())
     assert gamma < 1 or has_an_answer(mdp, oracle, policy, values)
@@ -75,17 +79,22 @@ def test_solve(family, gamma, seed):
     assert_near(oracle.values(solution.policy.tolist()), values, oracle.sizes(policy), "the policy's value")
 
 
+@every_model
+def test_solve_matches_exact_fractions(family, gamma, seed):
+    assert_solve_matches_the_oracle(family, gamma, seed)
+
+
 @pytest.mark.parametrize("fills_little", [True, False], ids=["sparse LU", "Krylov"])
 @every_model
-def test_solve_by_the_methods_for_large_models(family, gamma, seed, fills_little, monkeypatch):
+def test_the_methods_for_large_models_match_exact_fractions(family, gamma, seed, fills_little, monkeypatch):
     monkeypatch.setattr(corrections, "MAX_DENSE", 0)
     monkeypatch.setattr(corrections, "MAX_BAND", -1)
     monkeypatch.setattr(corrections, "fills_little", lambda chain: fills_little)
-    test_solve(family, gamma, seed)
+    assert_solve_matches_the_oracle(family, gamma, seed)
 
 
 @every_model
-def test_evaluate(family, gamma, seed):
+def test_evaluate_matches_exact_fractions(family, gamma, seed):
     mdp, oracle, random = drawn(family, gamma, seed)
     same = random.integers(2) if random.random() < 0.5 else None  # such as "always left"
     policy = [
@@ -96,7 +105,8 @@ def test_evaluate(family, gamma, seed):
     try:
         found = tq.evaluate(mdp, policy, gamma)
     except NoSolutionError:
-        assert gamma == 1 and not has_an_answer(mdp, oracle, policy, exact)
+        assert gamma == 1
+        assert not has_an_answer(mdp, oracle, policy, exact)
         return
     if found.isfinite().all():
         assert_values(mdp, gamma, oracle, policy, exact, found, found.average)
