@@ -15,7 +15,9 @@ def close(actual, expected, tolerance=1e-9):
 
 def dense(mdp):
     """P[s,a,s'] without the moves that end, and the mean rewards to maximise, summed outcome by outcome."""
-    P, R, outcomes = np.zeros((*mdp.shape, mdp.n_states + 1)), np.zeros(mdp.shape), mdp.outcomes
+    P = np.zeros((*mdp.shape, mdp.n_states + 1))
+    R = np.zeros(mdp.shape)
+    outcomes = mdp.outcomes
     for pair, p, reward, landing in zip(
         outcomes.pair, outcomes.probability, outcomes.reward, outcomes.landing, strict=True
     ):
@@ -26,11 +28,14 @@ def dense(mdp):
 
 def simulate(mdp, rows, seed):
     """A log of one uniformly exploring trajectory, made without torchq's samplers."""
-    random, outcomes = np.random.default_rng(seed), mdp.outcomes
+    random = np.random.default_rng(seed)
+    outcomes = mdp.outcomes
     actions = [np.flatnonzero(row).tolist() for row in mdp.admissible]
-    offsets, landing = outcomes.offsets.tolist(), outcomes.landing.tolist()
+    offsets = outcomes.offsets.tolist()
+    landing = outcomes.landing.tolist()
     cumulative = np.concatenate([part.cumsum() for part in np.split(outcomes.probability, offsets[1:-1])]).tolist()
-    state, chosen = int(random.choice(mdp.n_states, p=mdp.initial)), []
+    state = int(random.choice(mdp.n_states, p=mdp.initial))
+    chosen = []
     for first, second in random.random((rows, 2)).tolist():
         pair = state * mdp.n_actions + actions[state][int(first * len(actions[state]))]
         k = offsets[pair]

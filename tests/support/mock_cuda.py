@@ -58,9 +58,11 @@ class MockCuda(TorchFunctionMode):
 
     @staticmethod
     def _moved(function, tensor, *args, **kwargs):
-        gpu, dtype = function is T.cuda, None
+        gpu = function is T.cuda
+        dtype = None
         if function is T.to and args and isinstance(args[0], T):
-            gpu, dtype = on_gpu(args[0]), args[0].dtype
+            gpu = on_gpu(args[0])
+            dtype = args[0].dtype
         elif function is T.to:
             device, dtype, *_ = torch._C._nn._parse_to(*args, **kwargs)
             gpu = on_gpu(tensor) if device is None else device.type == "cuda"

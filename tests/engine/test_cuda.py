@@ -7,6 +7,7 @@ import functools
 import importlib
 import threading
 import types
+from typing import NamedTuple
 
 import numba
 import pytest
@@ -52,9 +53,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA de
 
 def trained(name, device="cpu", steps=40, runs=5, **train):
     kind, sampling, options, mdp = CASES[name]
-    agent = kind(
-        mdp, 0.8, runs=runs, init="random", **options | ({"recentring": 1} if kind is tq.VarianceReducedQ else {})
-    ).to(device)
+    if kind is tq.VarianceReducedQ:
+        options = options | {"recentring": 1}
+    agent = kind(mdp, 0.8, runs=runs, init="random", **options).to(device)
     history = tq.train(agent, mdp, steps, sampling=sampling, **train)
     return agent.q_values().cpu(), history
 
@@ -84,13 +85,14 @@ def with_bounds_checks(body):
 class Simulated(Grid):
     """A tiny GPU whose blocks and threads start in reverse order."""
 
-    warp, widest_block = 2, 4
+    warp = 2
+    widest_block = 4
 
     def prepare(self, body):
-        self.body, self.views = with_bounds_checks(body), pack(self.arguments, torch.Tensor.numpy)
-        self.body(
-            self.runs * self.workers, *self.views, threads.Launch(0, 1, self.workers, 0)
-        )  # a spare thread, which must do nothing
+        self.body = with_bounds_checks(body)
+        self.views = pack(self.arguments, torch.Tensor.numpy)
+        spare_thread = self.runs * self.workers  # it must do nothing
+        self.body(spare_thread, *self.views, threads.Launch(0, 1, self.workers, 0))
 
     def launch(self, blocks, launch):
         for block in reversed(range(blocks)):
@@ -113,8 +115,9 @@ def test_simulated_threads_give_the_cpus_result(name, monkeypatch):
     close(trained(name)[0], expected, 1e-8)
 
 
-def test_a_run_spread_over_several_blocks(monkeypatch):
-    expected, launches = trained("relq-sync", steps=10)[0], []
+def test_a_run_spread_over_several_blocks_gives_the_cpus_result(monkeypatch):
+    expected = trained("relq-sync", steps=10)[0]
+    launches = []
 
     class Spread(Simulated):
         pairs_per_worker = 1
@@ -124,34 +127,55 @@ def test_a_run_spread_over_several_blocks(monkeypatch):
             super().launch(blocks, launch)
 
     use_loop(monkeypatch, Spread)
-    close(trained("relq-sync", steps=10)[0], expected)
-    assert len(launches) == 20 and launches[0].workers == 8
+    values = trained("relq-sync", steps=10)[0]
+    assert (len(launches), launches[0].workers) == (20, 8), "the run was not spread"
+    close(values, expected)
 
 
-@every_case
-def test_every_kernel_compiles_to_ptx(name, monkeypatch):
+class Kernel(NamedTuple):
+    ptx: str
+    shares_a_baseline: bool  # among several threads
+
+
+@pytest.fixture(scope="module", params=CASES)
+def kernels(request):
+    """What a case compiles to."""
     pytest.importorskip("numba_cuda")
     from numba import cuda
 
     from torchq.engine.cuda import KERNELS, signature
 
+    compiled = []
+
     class Compiled(Grid):
         def prepare(self, body):
-            ptx.append(cuda.compile_ptx(KERNELS[body], signature(self.arguments), cc=(9, 0), device=False)[0])
-            assert ("atom." in ptx[-1] or "red." in ptx[-1]) == (
-                self.workers > 1 and hasattr(self.arguments[0].baseline, "contended")
-            )
+            ptx = cuda.compile_ptx(KERNELS[body], signature(self.arguments), cc=(9, 0), device=False)[0]
+            compiled.append(Kernel(ptx, self.workers > 1 and hasattr(self.arguments[0].baseline, "contended")))
 
         def launch(self, blocks, launch):
             pass
 
-    ptx = []
-    monkeypatch.setattr(
-        "numba.cuda.dispatcher.get_current_device", lambda: types.SimpleNamespace(compute_capability=(9, 0))
-    )
-    use_loop(monkeypatch, Compiled)
-    trained(name, steps=1, record=False)
-    assert ".entry" in ptx[0] and "st.global" in ptx[0] and "approx" not in ptx[0].replace("rcp.approx", "")
+    device = types.SimpleNamespace(compute_capability=(9, 0))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
+        use_loop(patch, Compiled)
+        trained(request.param, steps=1, record=False)
+    return compiled
+
+
+def test_every_kernel_compiles_to_ptx_that_writes_to_memory(kernels):
+    assert ".entry" in kernels[0].ptx
+    assert "st.global" in kernels[0].ptx
+
+
+def test_no_kernel_uses_approximate_arithmetic(kernels):
+    assert "approx" not in kernels[0].ptx.replace("rcp.approx", "")
+
+
+def test_a_kernel_is_atomic_only_where_threads_share_a_baseline(kernels):
+    for kernel in kernels:
+        is_atomic = "atom." in kernel.ptx or "red." in kernel.ptx
+        assert is_atomic == kernel.shares_a_baseline
 
 
 @pytest.mark.gpu
@@ -166,9 +190,10 @@ def test_the_gpu_gives_the_cpus_result(name, backend):
 
 @pytest.mark.gpu
 @needs_gpu
-def test_a_large_sweep_on_a_side_stream():
+def test_a_large_sweep_on_a_side_stream_gives_the_cpus_result_in_place():
     mdp = tq.problems.garnet(20_000, 4, 3)
-    cpu, gpu = tq.RelativeQ(mdp, 0.99, runs=2), tq.RelativeQ(mdp, 0.99, runs=2)
+    cpu = tq.RelativeQ(mdp, 0.99, runs=2)
+    gpu = tq.RelativeQ(mdp, 0.99, runs=2)
     tq.train(cpu, mdp, 20, sampling="sync")
     with torch.cuda.stream(torch.cuda.Stream()):
         address = gpu.cuda().values_weights.data_ptr()

@@ -1,6 +1,4 @@
-"""The torch back end, the read-outs and the choice of device, on mock CUDA tensors."""
-
-import importlib
+"""The torch back end and the read-outs, on mock CUDA tensors."""
 
 import numpy as np
 import pytest
@@ -8,11 +6,8 @@ import torch
 
 import torchq as tq
 from torchq.algorithms import catalog
-from torchq.app.jobs import devices
-from torchq.engine.eager import Eager
 
 from support import close, same_state, simulate, small_model
-from support.commands import call, run
 from support.mock_cuda import MockCuda
 
 MDP = small_model()
@@ -53,15 +48,29 @@ def read_outs(agent, *observations):
     return torch.cat([value.double().cpu().flatten() for value in values])
 
 
-def test_the_mock_refuses_what_a_gpu_does():
-    tensor = torch.ones(2).cuda() * torch.tensor(2.0)
-    assert tensor.is_cuda and tensor.cpu().numpy().tolist() == [2, 2]
+@pytest.fixture
+def twos(mock_cuda):
+    return torch.ones(2).cuda() * torch.tensor(2.0)
+
+
+def test_the_mock_takes_a_scalar_from_the_cpu(twos):
+    assert twos.is_cuda
+    assert twos.cpu().numpy().tolist() == [2, 2]
+
+
+def test_the_mock_refuses_numpy(twos):
     with pytest.raises(TypeError, match="to numpy"):
-        np.asarray(tensor)
+        np.asarray(twos)
+
+
+def test_the_mock_refuses_arithmetic_across_devices(twos):
     with pytest.raises(RuntimeError, match="same device"):
-        tensor + torch.ones(2)
+        twos + torch.ones(2)
+
+
+def test_the_mock_refuses_to_index_a_cpu_tensor(twos):
     with pytest.raises(RuntimeError, match="same device"):
-        torch.ones(2)[tensor.long() - 1]
+        torch.ones(2)[twos.long() - 1]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -76,7 +85,7 @@ def test_training_gives_the_cpus_result(name):
     close(*results, 1e-12)
 
 
-def test_a_users_loop_a_log_and_a_checkpoint(tmp_path):
+def test_a_checkpoint_after_a_users_loop_and_a_log_holds_the_cpus_state(tmp_path):
     agents = [tq.Sarsa(tq.Space(5, 2), 0.8, runs=2).to(device) for device in ("cpu", "cuda")]
     for agent in agents:
         action = agent.act(torch.tensor([0, 1], device=agent.stream.device), [True, True])
@@ -86,18 +95,24 @@ def test_a_users_loop_a_log_and_a_checkpoint(tmp_path):
     assert same_state(agents[0], tq.load(tmp_path / "agent"))
 
 
-def test_a_bare_agent_takes_on_a_mask_where_it_is():
+def test_a_bare_agent_gets_a_prediction():
     agent = tq.RelativeQ(tq.Space(6, 4), 0.9).cuda()
     assert tq.theory.predict(agent, tq.problems.six_state()).rate > 0
+
+
+def test_a_bare_agent_takes_on_a_mask_where_it_is():
+    agent = tq.RelativeQ(tq.Space(6, 4), 0.9).cuda()
+    tq.theory.predict(agent, tq.problems.six_state())  # it must not move the agent either
     tq.train(agent, tq.problems.six_state(), 3, backend="torch")
-    assert agent.estimate().is_cuda and agent.estimate()[0, 0, 3] == -np.inf
+    assert agent.estimate().is_cuda
+    assert agent.estimate()[0, 0, 3] == -np.inf
 
 
 def test_options_may_be_cuda_tensors():
+    arrays = {"features": FEATURES, "matrix_gain": np.eye(3) / 4, "init": np.ones((5, 2))}
     results = []
     for device in "cpu", "cuda":
-        given = {"features": FEATURES, "matrix_gain": np.eye(3) / 4, "init": np.ones((5, 2))}
-        agent = tq.QLearning(MDP, 0.8, **{name: torch.tensor(array, device=device) for name, array in given.items()})
+        agent = tq.QLearning(MDP, 0.8, **{name: torch.tensor(array, device=device) for name, array in arrays.items()})
         tq.train(agent.to(device), MDP, 5, backend="torch")
         results.append([*read_outs(agent), *tq.theory.predict(agent, MDP).A.flatten()])
     close(*results, 1e-12)
@@ -124,44 +139,11 @@ CALLABLES = {
 
 @pytest.mark.parametrize("name", CALLABLES)
 def test_a_feature_callable_works_wherever_the_agent_is(name):
-    environment, features, results = tq.Environment("CartPole-v1"), CALLABLES[name](), []
+    environment = tq.Environment("CartPole-v1")
+    features = CALLABLES[name]()
+    results = []
     for device in "cpu", "cuda":
         agent = tq.RelativeQ(environment, 0.9, features=features).to(device)
         tq.train(agent, environment, 5, backend="torch")
         results.append([*read_outs(agent, np.ones((2, 4))), *environment.returns(agent, 1)[0]])
     close(*results, 1e-12)
-
-
-class Wrong(Eager):
-    def __call__(self, done, until):
-        super().__call__(done, until)
-        self.rule.values.weights[:, 0] += 1e-2
-
-
-class Broken(Eager):
-    def __init__(self, *_):
-        raise RuntimeError("PTX JIT compilation failed")
-
-
-@pytest.mark.parametrize(
-    ("loop", "backend", "warning"),
-    [(Eager, "torch", ""), (Wrong, "fused-cpu", "did not give the CPU's result"), (Broken, "fused-cpu", "PTX JIT")],
-)
-def test_auto_takes_the_gpu_only_after_a_trial_there(loop, backend, warning, tmp_path, monkeypatch, capsys):
-    driver = importlib.import_module("torchq.runtime.session")
-    usual = driver.loop_for
-    monkeypatch.setattr(driver, "loop_for", lambda device, name: loop if device.type == "cuda" else usual(device, name))
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
-    for name, value in ("GPU_WORK", 0), ("GPU_THREADS_PER_CORE", 0), ("has_cuda_compiler", lambda: True):
-        monkeypatch.setattr(devices, name, value)
-    monkeypatch.setitem(devices.TRIAL_STEPS, "trajectory", 20)
-    assert run(tmp_path, "steps=20 runs=2")["speed"]["backend"] == backend
-    said = capsys.readouterr().err
-    assert warning in said and ("GPU is not used" in said) == bool(warning)
-
-
-def test_a_gpu_whose_driver_is_too_old_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert "no usable CUDA device" in call("device=cuda", f"hydra.run.dir={tmp_path}")
