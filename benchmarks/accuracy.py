@@ -16,11 +16,10 @@ def efficiency() -> None:
     garnets = {f"garnet 8 x 3, seed {seed}": tq.problems.garnet(8, seed=seed) for seed in (201, 202)}
     for name, mdp in {"six_state": tq.problems.six_state(), "queue": tq.problems.queue(), **garnets}.items():
         agent = tq.RelativeZapQ(tq.Space(*mdp.shape), GAMMA, runs=1000)
-        history, prediction = tq.train(agent, mdp, 10**6), tq.theory.predict(agent, mdp)
-        scale, sup = (
-            1e6 / float(prediction.optimal_covariance.trace()),
-            (agent.estimate() - prediction.target)[:, prediction.pairs].abs().amax(1),
-        )
+        history = tq.train(agent, mdp, 10**6)
+        prediction = tq.theory.predict(agent, mdp)
+        scale = 1e6 / float(prediction.optimal_covariance.trace())
+        sup = (agent.estimate() - prediction.target)[:, prediction.pairs].abs().amax(1)
         row(
             name,
             float(history["mse"][-1]) * scale,
@@ -32,7 +31,8 @@ def efficiency() -> None:
 def coverage() -> None:
     header("500 logs of 1e5 rows", "advantages covered (%)", "standard error")
     for name, mdp in ("six_state", tq.problems.six_state()), ("queue", tq.problems.queue()):
-        exact, shares = tq.solve(mdp, GAMMA), []
+        exact = tq.solve(mdp, GAMMA)
+        shares = []
         truth = exact.q - exact.v[:, None]
         for seed in range(500):
             low, high = tq.fit(simulate(mdp, 100_000, seed), GAMMA).advantage_interval(0.95)

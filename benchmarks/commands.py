@@ -61,7 +61,8 @@ def _run(command: str, environment: dict[str, str] | None = None) -> list[object
             stderr=subprocess.DEVNULL,
         )
         peak = _peak_memory(process)
-        wall, path = time.perf_counter() - started, Path(folder) / "run" / "summary.json"
+        wall = time.perf_counter() - started
+        path = Path(folder) / "run" / "summary.json"
         summary = json.loads(path.read_text()) if path.exists() else {}
     return [
         f"{summary['runs']:,} x {summary['steps']:.0e}" if summary else "refused",

@@ -65,7 +65,8 @@ def headline() -> None:
 
 def rules() -> None:
     """Every rule, sampling and exploration on one model that nothing was tuned on."""
-    mdp, runs = tq.problems.garnet(30, 4, 5, seed=21), 256
+    mdp = tq.problems.garnet(30, 4, 5, seed=21)
+    runs = 256
     header("rule", "sampling", "exploration", "torchq", "plain Numba", "x plain", "share of relq")
     cells = [
         (algo, "trajectory", "epsilon_greedy" if "sarsa" in algo else "uniform")
@@ -76,11 +77,13 @@ def rules() -> None:
     ] + [("sarsa", "trajectory", "softmax")]
     cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(catalog()) + 1] if algo != "td_lambda"]
     for algo, sampling, explore in cells:
-        evaluates, sync = "td" in algo, sampling == "sync"
+        evaluates = "td" in algo
+        sync = sampling == "sync"
         options = (
             {"averaging": True} if algo == "averaged" else {} if evaluates else {"exploration": EXPLORATIONS[explore]}
         )
-        model, count = mdp.under(np.zeros(mdp.n_states)) if evaluates else mdp, 16 if "zap" in algo else runs
+        model = mdp.under(np.zeros(mdp.n_states)) if evaluates else mdp
+        count = 16 if "zap" in algo else runs
         jobs = [
             ours(model, count, algo.replace("averaged", "relq"), 0.99, train={"sampling": sampling}, **options),
             ours(model, count, "relq", 0.99, train={"sampling": sampling}),
@@ -123,10 +126,12 @@ def shapes() -> None:
 
 def features() -> None:
     header("rule", "features", "torchq", "plain Numba", "JAX", "x plain", "x JAX")
-    mdp, gamma = tq.problems.garnet(100, 4, 4, seed=41), 0.5  # a discount at which random features do not diverge
+    mdp = tq.problems.garnet(100, 4, 4, seed=41)
+    gamma = 0.5
     for algo in "q", "zap":
         for size in 20, 200:
-            psi, zap = np.random.default_rng(size).normal(size=(*mdp.shape, size)), algo == "zap"
+            psi = np.random.default_rng(size).normal(size=(*mdp.shape, size))
+            zap = algo == "zap"
             runs, options = (
                 (64, {"block": 0})
                 if zap

@@ -63,7 +63,8 @@ def jax_linear(mdp: MDP, gamma: float, runs: int, features: Any, zap: bool) -> J
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    psi, size = jax.numpy.asarray(features), features.shape[-1]
+    psi = jax.numpy.asarray(features)
+    size = features.shape[-1]
 
     def learn(state: Any, n: Any, x: Any, u: Any, reward: Any, y: Any) -> Any:
         theta, inverse = state
@@ -71,7 +72,8 @@ def jax_linear(mdp: MDP, gamma: float, runs: int, features: Any, zap: bool) -> J
         td = reward + gamma * ahead.max() - psi[x, u] @ theta
         if not zap:
             return theta + GAIN / (n + GAIN) / size * td * psi[x, u], inverse
-        slope, image = psi[x, u] - gamma * psi[y, ahead.argmax()], inverse @ psi[x, u]
+        slope = psi[x, u] - gamma * psi[y, ahead.argmax()]
+        image = inverse @ psi[x, u]
         image = image / (1 + slope @ image)
         return theta + td * image, inverse - image[:, None] * (slope @ inverse)
 

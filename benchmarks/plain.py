@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.timing import Job
 from torchq import MDP
 
-GAIN, EPSILON = 1.5, 0.1
+GAIN = 1.5
+EPSILON = 0.1
 
 
 class Model(NamedTuple):
@@ -23,11 +24,13 @@ class Model(NamedTuple):
 
 def arrays(mdp: MDP) -> Model:
     def build() -> Model:
-        outcomes, pair = mdp.outcomes, mdp.outcomes.pair
+        outcomes = mdp.outcomes
+        pair = mdp.outcomes.pair
         place = pair, np.arange(len(pair)) - outcomes.offsets[pair]
         probability = np.zeros((mdp.admissible.size, place[1].max() + 1))
         landing = np.zeros(probability.shape, np.int32)
-        probability[place], landing[place] = outcomes.probability, outcomes.landing
+        probability[place] = outcomes.probability
+        landing[place] = outcomes.landing
         shape = *mdp.shape, -1
         return Model(
             mdp.admissible.sum(1),
@@ -41,7 +44,8 @@ def arrays(mdp: MDP) -> Model:
 
 @numba.njit(inline="always")
 def draw(cumulative: Any, landing: Any, x: int, u: int) -> int:
-    z, k = np.random.random(), 0
+    z = np.random.random()
+    k = 0
     while k < cumulative.shape[2] - 1 and cumulative[x, u, k] < z:
         k += 1
     return landing[x, u, k]
@@ -67,22 +71,23 @@ def greedy(q: Any, y: int, choices: int) -> int:
 @functools.cache
 def _table_loop(rule: str, explore: str, sync: bool) -> Any:
     """The names are constants to Numba, so each loop holds only its own rule."""
-    relative, double, averaged = (
-        rule in ("relq", "reldouble", "reltd", "averaged"),
-        rule.endswith("double"),
-        rule == "averaged",
-    )
+    relative = rule in ("relq", "reldouble", "reltd", "averaged")
+    double = rule.endswith("double")
+    averaged = rule == "averaged"
     speedy, reduced, sarsa, expected = (rule == name for name in ("speedy", "vrq", "sarsa", "expected_sarsa"))
-    epsilon_greedy, softmax = explore == "epsilon_greedy", explore == "softmax"
+    epsilon_greedy = explore == "epsilon_greedy"
+    softmax = explore == "softmax"
 
     @numba.njit(inline="always")
     def act(q: Any, x: int, choices: int, weights: Any) -> int:
         if softmax:
-            top, total = best(q, x, choices), 0.0
+            top = best(q, x, choices)
+            total = 0.0
             for v in range(choices):
                 total += np.exp(q[x, v] - top)
                 weights[v] = total
-            z, u = np.random.random() * total, 0
+            z = np.random.random() * total
+            u = 0
             while u < choices - 1 and weights[u] < z:
                 u += 1
             return u
@@ -122,9 +127,17 @@ def _table_loop(rule: str, explore: str, sync: bool) -> Any:
     def loop(steps: int, gamma: float, choices: Any, cumulative: Any, landing: Any, reward: Any, state: Any) -> None:
         share = 1 / choices.sum()
         for run in numba.prange(len(state)):
-            q, visits, other, other_visits = state[run, 0], state[run, 1], state[run, -2], state[run, -1]
-            weights, values, olds = np.empty(q.shape[1]), np.empty(len(q) * sync), np.zeros(len(q) * sync)
-            level, other_level, x, u = 0.0, 0.0, 0, 0
+            q = state[run, 0]
+            visits = state[run, 1]
+            other = state[run, -2]
+            other_visits = state[run, -1]
+            weights = np.empty(q.shape[1])
+            values = np.empty(len(q) * sync)
+            olds = np.zeros(len(q) * sync)
+            level = 0.0
+            other_level = 0.0
+            x = 0
+            u = 0
             for time in range(steps):
                 if double and np.random.random() < 0.5:
                     q, visits, level, other, other_visits, other_level = (
@@ -169,13 +182,15 @@ def _table_loop(rule: str, explore: str, sync: bool) -> Any:
                     step = change(q, other, other_visits, x, u, visits[x, u], target, reward[x, u], old, time)
                     q[x, u] += step
                     level += step * share if relative else 0.0
-                    x, u = y, v
+                    x = y
+                    u = v
 
     return loop, 4 if double or speedy or reduced or averaged else 2
 
 
 def table(mdp: MDP, gamma: float, runs: int, rule: str = "relq", explore: str = "uniform", sync: bool = False) -> Job:
-    model, (loop, tables) = arrays(mdp), _table_loop(rule, explore, sync)
+    model = arrays(mdp)
+    loop, tables = _table_loop(rule, explore, sync)
 
     def prepare(steps: int) -> Any:
         state = np.full((runs, tables, *mdp.shape), 0.0)
@@ -189,26 +204,35 @@ def _linear_loop(
     steps: int, gamma: float, zap: bool, cumulative: Any, landing: Any, reward: Any, psi: Any, runs: int
 ) -> Any:
     _, actions, size = psi.shape
-    result, scale = np.empty((runs, size)), 1 / size
+    result = np.empty((runs, size))
+    scale = 1 / size
     for run in numba.prange(runs):
-        theta, inverse, image, row, x = np.zeros(size), np.eye(size * zap) * 1e3, np.empty(size), np.empty(size), 0
+        theta = np.zeros(size)
+        inverse = np.eye(size * zap) * 1e3
+        image = np.empty(size)
+        row = np.empty(size)
+        x = 0
         for n in range(1, steps + 1):
             u = int(np.random.random() * actions)
             y = draw(cumulative, landing, x, u)
-            top, v = -np.inf, 0
+            top = -np.inf
+            v = 0
             for w in range(actions):
                 value = 0.0
                 for j in range(size):
                     value += theta[j] * psi[y, w, j]
                 if value > top:
-                    top, v = value, w
+                    top = value
+                    v = w
             td = reward[x, u] + gamma * top
             for j in range(size):
                 td -= theta[j] * psi[x, u, j]
             if zap:  # Sherman-Morrison
-                row[:], denominator = 0.0, 1.0
+                row[:] = 0.0
+                denominator = 1.0
                 for i in range(size):
-                    slope, total = psi[x, u, i] - gamma * psi[y, v, i], 0.0
+                    slope = psi[x, u, i] - gamma * psi[y, v, i]
+                    total = 0.0
                     for j in range(size):
                         total += inverse[i, j] * psi[x, u, j]
                     for j in range(size):

@@ -30,9 +30,12 @@ def rates(jobs: list[Job], updates_per_step: int, duration: float = 0.5, rounds:
 
 def _sized(job: Job, duration: float) -> int:
     job(2)()
-    steps, fixed = 2, seconds(job(2))
-    while (taken := seconds(job(steps))) < max(duration / 2, 4 * fixed):
+    steps = 2
+    fixed = seconds(job(2))
+    taken = seconds(job(steps))
+    while taken < max(duration / 2, 4 * fixed):
         steps *= 8 if taken < max(duration / 20, 1.5 * fixed) else 2
+        taken = seconds(job(steps))
     return max(steps, int(steps * duration / taken))
 
 

@@ -19,7 +19,8 @@ def calls() -> None:
     header("call", "milliseconds")
     mdp = tq.problems.garnet(30, 4, 5, seed=21)
     for runs in 1, 1000, 100_000:
-        agent, state = tq.RelativeQ(mdp, GAMMA, runs=runs), torch.arange(runs) % 30
+        agent = tq.RelativeQ(mdp, GAMMA, runs=runs)
+        state = torch.arange(runs) % 30
         row(f"update, {runs:,} runs", 1e3 * median_seconds(functools.partial(agent.update, state, 1, 0.5, state), 50))
     for states in 6, 250, 750:
         mdp = tq.problems.garnet(states, 4, 5, seed=22)
@@ -74,7 +75,8 @@ def logs() -> None:
         "fit / load",
         "all / DuckDB",
     )
-    random, rows = np.random.default_rng(0), 10**7
+    random = np.random.default_rng(0)
+    rows = 10**7
     for states in 20, 2000:
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder) / "log.csv")

@@ -150,6 +150,7 @@ def test_an_edited_copy_of_our_folder_is_read(tmp_path):
         ("algo: nope\n", "algo must be one of"),
         ("experiment: {name: mine}\n", "has no panels"),
         ("experiment: {panels: [{draw: pie}]}\nsteps: 1\n", "a panel's draw must be one of"),
+        ("experiment: {panels: [{draw: curves, measrue: mse}]}\n", "did you mean measure"),
     ],
 )
 def test_mistakes_get_one_line(text, message, write):
