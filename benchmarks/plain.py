@@ -140,14 +140,9 @@ def _table_loop(rule: str, explore: str, sync: bool) -> Any:
             u = 0
             for time in range(steps):
                 if double and np.random.random() < 0.5:
-                    q, visits, level, other, other_visits, other_level = (
-                        other,
-                        other_visits,
-                        other_level,
-                        q,
-                        visits,
-                        level,
-                    )
+                    q, other = other, q
+                    visits, other_visits = other_visits, visits
+                    level, other_level = other_level, level
                 if sync:
                     for y in range(len(q)):
                         values[y] = (

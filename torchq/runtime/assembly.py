@@ -42,7 +42,7 @@ def assemble(
     }
     for field in dataclasses.fields(rule_type):
         value = fields.get(field.name, 0)
-        if field.type in (float, int, bool) and not isinstance(value, float | int | np.generic | torch.Tensor):
+        if field.type in (float, int, bool) and isinstance(value, str | list | dict | None):  # as from a YAML file
             raise InputError(f"{field.name} must be a number; got {value!r}")
     return rule_type(**fields)
 

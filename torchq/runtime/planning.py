@@ -1,4 +1,4 @@
-"""Resolves an agent's options into a `Plan`. Nothing here changes its arguments or allocates a table."""
+"""Resolves an agent's options into a `Plan`. Nothing here changes its arguments or allocates the runs' tables."""
 
 import dataclasses
 from collections.abc import Callable
