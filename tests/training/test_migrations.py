@@ -1,5 +1,6 @@
 """Files in version 1 of each format."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import torchq as tq
 
 from support import close
+from support.checkpoints import with_settings_changed
 from support.commands import (
     run,
 )
@@ -45,6 +47,13 @@ def test_a_run_resumes(tmp_path):
     resumed = run(tmp_path / "resumed", f"resume={DATA / 'run-v1.safetensors'} steps=300")
     whole = run(tmp_path / "whole", "algo=double mdp=queue mdp.n_states=3 runs=2 steps=300")
     assert resumed["errors"]["mse"] == pytest.approx(whole["errors"]["mse"])
+
+
+def test_a_run_resumes_although_it_stored_null_for_how_to_read_files(tmp_path):
+    shutil.copy(DATA / "run-v1.safetensors", tmp_path / "checkpoint.safetensors")
+    with_settings_changed(tmp_path, lambda options: options.update(encoding=None, exact_labels=None))
+    settings = run(tmp_path / "resumed", f"resume={tmp_path} steps=300")["settings"]
+    assert (settings["encoding"], settings["exact_labels"]) == ("utf-8", False)
 
 
 def test_a_model_opens_with_its_labels(model):

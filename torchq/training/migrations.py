@@ -8,6 +8,8 @@ from torchq.runtime import tuning
 
 # Settings that came after version 1, at the values that do what it did.
 SETTINGS_OF_VERSION_1 = {"columns": {"count": None, "duration": None}}
+# Version 1 let these be null where no file was read.
+IN_PLACE_OF_NULL = {"encoding": "utf-8", "exact_labels": False}
 
 
 def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any]:
@@ -31,4 +33,5 @@ def attachment_from_version_1(attachment: object) -> object:
         options = attachment["options"]
         for section, added in SETTINGS_OF_VERSION_1.items():
             options[section] = added | options.get(section, {})
+        options.update({key: value for key, value in IN_PLACE_OF_NULL.items() if options.get(key) is None})
     return attachment

@@ -66,8 +66,8 @@ class Settings:
     log: str | None
     columns: ColumnNames
     decimal: str | None
-    encoding: str | None
-    exact_labels: bool | None
+    encoding: str
+    exact_labels: bool
     confidence: float
     device: str
     backend: str
