@@ -23,8 +23,9 @@ from torchq.theory import Prediction, predict
 def run(settings: Settings, folder: Folder) -> None:
     """Here a model that is too hard to predict is an error, not a note."""
     mdp = build.model(settings)
-    agent = build.agent(settings, ModelSource(mdp))
-    size = resources.size(settings, agent, ModelSource(mdp))
+    source = ModelSource(mdp)
+    agent = build.agent(settings, source)
+    size = resources.size(settings, agent, source)
     steps = max(size.steps, 1)
     settings = dataclasses.replace(settings, runs=size.runs, steps=steps)
     prediction = predict(agent, mdp, settings.sampling)

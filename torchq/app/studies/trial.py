@@ -1,6 +1,7 @@
 """One trained agent of a study."""
 
 import dataclasses
+from functools import cached_property
 
 import torch
 
@@ -9,6 +10,7 @@ from torchq.app.output.plots import Series
 from torchq.app.settings.schema import Settings
 from torchq.app.studies.study import Place, describe
 from torchq.errors import InputError
+from torchq.hints import Floats
 from torchq.theory import Prediction
 from torchq.training.history import History
 
@@ -57,13 +59,18 @@ class Trial:
         mean = self.history[recorded].numpy()
         error = self.history.standard_error(recorded).numpy()
         if measure not in SCALED_MEASURES:
-            return Series(mean, error, self.forecast.curves(steps.tolist()).get(measure))
+            return Series(mean, error, self._predicted.get(measure))
         unit = self._least_trace() if measure == "efficiency" else 1.0
         if not unit > 0:
             return None
         scale = steps / unit
-        predicted = self.forecast.curves(steps.tolist()).get("noise_mse")
+        predicted = self._predicted.get("noise_mse")
         return Series(mean * scale, error * scale, None if predicted is None else predicted * scale)
+
+    @cached_property
+    def _predicted(self) -> dict[str, Floats]:
+        """Kept, since each panel asks again and the transient takes an ODE solve."""
+        return self.forecast.curves(self.history.steps.tolist())
 
     def _least_trace(self) -> float:
         least = self.forecast.prediction.optimal_covariance if self.forecast.prediction else None
