@@ -118,6 +118,13 @@ def test_with_rare_pairs_the_worst_run_loses_at_most_the_steps_before_it_has_met
     assert rare.errors.max() < weight_of_the_first(until_met)
 
 
+@pytest.mark.parametrize("kind", [tq.ZapQ, tq.RelativeZapQ])
+def test_with_rare_pairs_and_a_gain_that_forgets_the_worst_run_is_within_one_percent(kind):
+    agent = kind(SIX, LONG_GAMMA, runs=64, exploration=RARELY_0, gain=2)
+    tq.train(agent, SIX, STEPS, record=False)
+    assert (agent.q_values()[:, 5, 2] / tq.solve(SIX, LONG_GAMMA).v[5] - 1).abs().max() < 0.01
+
+
 def test_with_rare_pairs_every_runs_error_is_explained_by_its_wrong_actions_and_noise(rare, prediction):
     """A wrong next action costs a sample at most the largest gap between two actions."""
     exact = tq.solve(SIX, LONG_GAMMA)
