@@ -18,7 +18,7 @@ from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.theory.recursion import Recursion
 
-MAX_STEPS = 2**47
+MAX_STEPS = checks.MAX_WHOLE
 
 Scorer = Callable[[Floats | Ints], Floats]  # from one observation for each run to its [runs, A] values, to be maximised
 

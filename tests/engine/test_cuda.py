@@ -15,21 +15,15 @@ import torch
 from numba.extending import overload
 
 import torchq as tq
-from torchq.algorithms import catalog
 from torchq.engine import threads
 from torchq.engine.grid import Grid
 from torchq.kernel.parts import pack
 
-from support import close, small_model
+from support import algorithms_and_samplings, close, small_model
 
 MDP = small_model()
 TRAPPING = tq.MDP.from_arrays([[[0.5, 0.5]] * 9, [[0, 1]] * 9], rewards=[range(9), range(9)])
-CASES = {
-    f"{name}-{sampling}": (kind, sampling, {}, MDP)
-    for name, kind in catalog().items()
-    for sampling in ("trajectory", "sync")
-    if sampling not in kind.traits.unsupported
-}
+CASES = {f"{name}-{sampling}": (kind, sampling, {}, MDP) for name, kind, sampling in algorithms_and_samplings()}
 CASES |= {
     "softmax, averaged, restarts": (
         tq.RelativeQ,

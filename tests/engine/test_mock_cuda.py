@@ -5,18 +5,15 @@ import pytest
 import torch
 
 import torchq as tq
-from torchq.algorithms import catalog
 
-from support import close, same_state, simulate, small_model
+from support import algorithms_and_samplings, close, same_state, simulate, small_model
 from support.mock_cuda import MockCuda
 
 MDP = small_model()
 FEATURES = np.random.default_rng(0).random((5, 2, 3))
 CASES = {
     f"{name}-{sampling}": (kind, sampling, {"recentring": 1} if name == "vrq" else {})
-    for name, kind in catalog().items()
-    for sampling in ("trajectory", "sync")
-    if sampling not in kind.traits.unsupported
+    for name, kind, sampling in algorithms_and_samplings()
 }
 CASES |= {
     "averaged softmax": (

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 import torchq as tq
+from torchq.algorithms import catalog
 
 SIGMAS = 4  # statistical checks allow this many standard errors
 
@@ -56,6 +57,16 @@ def assert_mse_matches(agent, prediction, trace=None):
     error = float(squares.std()) / agent.runs**0.5
     assert error < 0.08 * trace, "too few runs for the check to mean anything"
     assert abs(float(squares.mean()) - trace) < SIGMAS * error, (float(squares.mean()), trace, error)
+
+
+def algorithms_and_samplings():
+    """Each algorithm's name and class, with each sampling that it takes."""
+    return [
+        (name, kind, sampling)
+        for name, kind in catalog().items()
+        for sampling in ("trajectory", "sync")
+        if sampling not in kind.traits.unsupported
+    ]
 
 
 def small_model():

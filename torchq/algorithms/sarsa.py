@@ -13,14 +13,13 @@ from torchq.kernel import Array, Num, derived, fold_in, index, integer, length, 
 from torchq.kernel.bits import NEXT_ACTION
 from torchq.kernel.primitives import happens
 from torchq.mdp.model import MDP
+from torchq.mdp.policies import NO_ACTION
 from torchq.rules.exploration import EpsilonGreedy
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment, Progress, Transition
 from torchq.runtime.traits import Traits
 from torchq.theory.on_policy import fixed_point
 from torchq.theory.recursion import Exact
-
-NO_ACTION = -1
 
 
 class ExpectedSarsaRule(Rule):

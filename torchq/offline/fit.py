@@ -15,6 +15,7 @@ from torchq.hints import Floats
 from torchq.mdp.columns import ignored_note
 from torchq.offline import intervals
 from torchq.offline.empirical import empirical_model
+from torchq.runtime.readout import greedy_policy
 from torchq.solvers.optimum import Optimum, optimum
 from torchq.solvers.solve import solve
 from torchq.sources.log import Log
@@ -90,9 +91,7 @@ class Fit:
         self._solution = solve(self.model, gamma)
         active = torch.tensor(self.model.active)
         self.q = self._solution.q if agent is None else agent.q_values().mean(0)
-        self.policy = self._solution.policy
-        if agent is not None:
-            self.policy = (self.model.sign * self.q).argmax(1).masked_fill(~active, -1)
+        self.policy = self._solution.policy if agent is None else greedy_policy(self.model.sign * self.q)
         ended = np.bincount(log.columns.next_state[log.columns.terminated], minlength=len(self.states)) > 0
         without_data = torch.tensor(np.where(ended & ~log.unknown, 0.0, np.nan))
         self.v = torch.where(active, self._best(self.q), without_data)

@@ -10,6 +10,7 @@ from torchq import checks
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, Floats, Ints
 from torchq.mdp.model import MDP
+from torchq.mdp.policies import NO_ACTION
 from torchq.mdp.space import Space
 from torchq.protocols import Scorer
 from torchq.rules.baselines import gradients
@@ -63,7 +64,7 @@ def scorer(state: RuleState, runs: int) -> Scorer:
 def greedy_policy(scores: torch.Tensor) -> torch.Tensor:
     """The first best action along the last axis, or -1 where there is none."""
     top, action = scores.max(-1)
-    return action.masked_fill(top == -torch.inf, -1)
+    return action.masked_fill(top == -torch.inf, NO_ACTION)
 
 
 def baseline(state: RuleState) -> torch.Tensor:

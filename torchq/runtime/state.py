@@ -171,6 +171,7 @@ class RuleState:
         if name == "exploration" and not keeps_its_form:
             raise InputError("an agent's exploration can change only in its epsilon or temperature")
         self.plan = dataclasses.replace(self.plan, options=options)
+        # Always a new object, by which a running session notices the change.
         self._parts = dataclasses.replace(rule, **change) if name in vars(rule) else dataclasses.replace(rule)
         return dataclasses.replace(asked, **change)
 

@@ -13,14 +13,13 @@ from torchq.engine.loop import Loop
 from torchq.engine.samplers import Acting, Replay, Walk
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, Flags, Ints
+from torchq.mdp.policies import NO_ACTION
 from torchq.protocols import Observed
 from torchq.rules.exploration import Randomized
 from torchq.rules.rule import Rule
 from torchq.runtime.state import RuleState
 from torchq.values.features import FeatureLayout
 from torchq.values.functions import Linear, MaskedTabular
-
-NO_ACTION = -1
 
 
 class TransitionBuffer:

@@ -9,6 +9,7 @@ import torch
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs.predicting import agent_summary
 from torchq.app.jobs.resume import TrainingJob
+from torchq.app.output.console import ERROR_NAMES
 from torchq.app.output.forecast import Forecast
 from torchq.app.output.summary import Interval, Policies, Speed, TrainingSummary
 from torchq.hints import Ints
@@ -20,7 +21,6 @@ from torchq.sources.gym.environment import Environment
 from torchq.training.history import DEVIATION, MEAN
 from torchq.training.losses import losses
 
-ERRORS = "sup", "span", "mse", "q_sup"  # among a history's measures
 NO_LOSS = 1e-9  # relative to the best value
 NEAR_BEST = 0.01
 FEW_VISITS = 100
@@ -43,7 +43,7 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
         "errors": {
             name: _interval(last[name][MEAN], last[name][DEVIATION], agent.runs, level)
             for name in history.measures
-            if name in ERRORS
+            if name in ERROR_NAMES
         },
         "speed": Speed(
             updates_per_second=history.updates_per_second,

@@ -18,7 +18,7 @@ from torchq.app.output.tables import Table, first_rows
 WIDTH = 110
 SHOWN_STATES = 12
 NO_NOISE = 1e-20  # a mean square error that is only rounding
-MEASURE_NAMES = {
+ERROR_NAMES = {
     "sup": "sup error of {}",
     "span": "span error of {}",
     "mse": "mean square error of {}",
@@ -129,7 +129,7 @@ def _heading(summary: AgentSummary, size: str) -> list[str]:
 
 
 def _measure(summary: AgentSummary, name: str) -> str:
-    return MEASURE_NAMES[name].format(summary["estimates"])
+    return ERROR_NAMES[name].format(summary["estimates"])
 
 
 def _percent(share: float) -> str:
