@@ -1,9 +1,23 @@
 """Built-in models."""
 
 from torchq.problems.counterexamples import baird, baird_features, maximization_bias, wainwright
+from torchq.problems.distant_rewards import deep_sea, forest, river
 from torchq.problems.garnets import garnet
 from torchq.problems.grids import gridworld
-from torchq.problems.queues import queue
+from torchq.problems.queues import access_control, queue
 from torchq.problems.shortest_path import six_state
 
-__all__ = ["baird", "baird_features", "garnet", "gridworld", "maximization_bias", "queue", "six_state", "wainwright"]
+__all__ = [
+    "access_control",
+    "baird",
+    "baird_features",
+    "deep_sea",
+    "forest",
+    "garnet",
+    "gridworld",
+    "maximization_bias",
+    "queue",
+    "river",
+    "six_state",
+    "wainwright",
+]

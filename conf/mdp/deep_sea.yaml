@@ -1,0 +1,2 @@
+name: deep_sea
+depth: 10

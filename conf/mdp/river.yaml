@@ -1,0 +1,2 @@
+name: river
+n_states: 6
