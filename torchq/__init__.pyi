@@ -4,6 +4,7 @@ from . import theory as theory
 from .algorithms.agent import Agent as Agent
 from .algorithms.double import DoubleQ as DoubleQ
 from .algorithms.double import RelativeDoubleQ as RelativeDoubleQ
+from .algorithms.empirical import EmpiricalQ as EmpiricalQ
 from .algorithms.q_learning import QLearning as QLearning
 from .algorithms.q_learning import RelativeQ as RelativeQ
 from .algorithms.sarsa import ExpectedSarsa as ExpectedSarsa

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from torchq.errors import TooLargeError
 
 CACHE_LINE = 64  # bytes
+Scalar = TypeVar("Scalar", bound=np.generic)
+
 ALWAYS_FITS = 2**24  # bytes; for so few, the system is not asked
 SLURM_MEGABYTE = 2**20  # bytes
 GIGABYTE = 1e9  # bytes
@@ -62,11 +65,12 @@ def require(size: float, job: str, remedy: str) -> None:
         )
 
 
-def aligned_bytes(size: int) -> NDArray[np.uint8]:
-    """Memory that starts on a cache line.
+def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """An array that starts on a cache line, and takes memory only as it is written to.
 
     NumPy asks the system for huge pages, which torch does not, and large tables need them.
     """
-    block = np.empty(size + CACHE_LINE, np.uint8)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = np.zeros(size + CACHE_LINE, np.uint8)
     start = -block.ctypes.data % CACHE_LINE
-    return block[start : start + size]
+    return block[start : start + size].view(dtype).reshape(shape)

@@ -55,10 +55,11 @@ class Session(abc.ABC):
     keys: torch.Tensor  # [runs], each run's random key
     synchronous: bool = False
     cost: float | None = None  # the rough time of an update, where a fused table's is 1; None if it is unknown
+    recording_spacing: int = 1  # by default, one in so many of the usual points is recorded
 
     @abc.abstractmethod
     def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
-        """A function that learns from the session's one sampler until a step count. Asking for it may compile.
+        """A function that learns from the sampler until a step count. Asking for it may compile.
 
         `largest_reward` bounds the size of the sampler's rewards, for `check_divergence`.
         """
@@ -71,6 +72,10 @@ class Session(abc.ABC):
     def values(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The [runs,S,A] estimates, to be maximised, and the [runs] constants that turn them into Q."""
 
+    def visits(self) -> torch.Tensor | None:
+        """[runs,S,A], how often each pair was sampled, if the learner keeps count."""
+        return None
+
     def recursion(self) -> Recursion | None:
         """The learner on its model, for the theory. It is the same object for as long as it holds."""
         return None
@@ -78,6 +83,10 @@ class Session(abc.ABC):
     def fixed_policy(self) -> Floats | None:
         """The [S,A] probabilities of the exploring actions, if a sampler may draw those by itself."""
         return None
+
+    def some_runs_choose(self) -> bool:
+        """Whether some runs have left `fixed_policy` by now, and choose their own actions."""
+        return False
 
     def next_block_end(self) -> int | None:
         """A step count that no call of a loop may pass, because the learner has work to do there."""

@@ -1,6 +1,6 @@
 # The paper's open questions: what delta and mu do to the variance and to the transient.
 name: delta_mu
-common: gamma=0.9999 runs=400 steps=1e6 algo.gain=paper
+common: gamma=0.9999 runs=400 steps=1e6 algo.gain=paper exploration=uniform
 arms:
   μ uniform: algo.mu=uniform
   μ on (6, stay): algo.mu=[5,2]

@@ -1,6 +1,6 @@
 # Devraj and Meyn's Figure 1: the sup error of Q-learning at both gains, and of relative Q-learning.
 name: figure1
-common: runs=500 steps=1e6
+common: runs=500 steps=1e6 exploration=uniform
 arms:
   Q-learning, gain 1/(1-γ): algo=q algo.gain=paper
   Q-learning, gain 1/(1-γρ*): algo=q algo.gain=1.5297

@@ -1,6 +1,6 @@
 # Devraj and Meyn's Figure 3: the relative term moves one eigenvalue, the slowest.
 name: figure3
-common: runs=1 steps=0 algo.gain=paper
+common: runs=1 steps=0 algo.gain=paper exploration=uniform
 arms:
   Q-learning: algo=q
   Relative Q-learning: algo=relq

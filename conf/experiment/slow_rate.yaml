@@ -1,6 +1,6 @@
 # With the step 1/n, Q-learning's MSE falls like n^(-2(1 - gamma)).
 name: slow_rate
-common: algo=q step=harmonic runs=200
+common: algo=q step=harmonic runs=200 exploration=uniform
 arms:
   per-pair step: sampling=trajectory steps=1e6
   synchronous: sampling=sync steps=1e5

@@ -1,7 +1,7 @@
 # The headline: variance against the horizon. Q-learning starts at Q*, so that no transient is measured.
 # Past gamma = 0.99 the bias of its first, large steps outlasts the run, so there it is only predicted.
 name: variance
-common: runs=400 algo.gain=paper
+common: runs=400 algo.gain=paper exploration=uniform
 arms:
   Q-learning: algo=q algo.init=exact steps=1e7
   Relative Q-learning: algo=relq steps=1e6

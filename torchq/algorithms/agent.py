@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from typing import Any, ClassVar, Self
 
 import torch
@@ -11,13 +12,14 @@ from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.protocols import Learner, Observed, Scorer, Session, Source, Stored
 from torchq.rules.rule import Rule
-from torchq.runtime import assembly, planning, readout, remaking
+from torchq.runtime import adapted, assembly, planning, readout, remaking
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 from torchq.runtime.session import RuleSession
 from torchq.runtime.state import Conversion, RuleState
 from torchq.runtime.traits import Traits, checked_options
 from torchq.runtime.transitions import TransitionBuffer
+from torchq.sources.model import ModelSource
 from torchq.theory.recursion import Exact, Recursion, optimal
 from torchq.values.layout import Layout
 
@@ -137,7 +139,9 @@ class Agent(torch.nn.Module, Learner):
         problem = self.options.sampled(mdp)
         agent = copy.deepcopy(self) if self.rule_state.lacks_mask_or_sign(problem) else self
         agent._fit_to(problem, "the model")
-        return readout.recursion(agent.rule_state, problem, sampling, agent.exact)
+        recursion = readout.recursion(agent.rule_state, problem, sampling, agent.exact)
+        trial = functools.partial(agent._trial, mdp, "sync" if recursion.synchronous else "trajectory")
+        return dataclasses.replace(recursion, settled=lambda: adapted.settled(recursion, agent.rule_state, trial))
 
     def scorer(self, runs: int) -> Scorer:
         return readout.scorer(self.rule_state, runs)
@@ -163,6 +167,16 @@ class Agent(torch.nn.Module, Learner):
         self.rule_state.plan = planning.tuned(self.resolved, self.exact)
         self.rule_state.allocate(assembly.assemble(self.resolved, self.rule_type, self.own_fields), self)
 
+    def _trial(self, mdp: MDP, sampling: str, runs: int, steps: int) -> RuleState:
+        """The state of new runs after some steps."""
+        trial = self.remade(runs=runs)
+        source = ModelSource(mdp)
+        session = trial.session(source, sampling, None, "auto")
+        collector = source.collector(trial, session, measuring=False)
+        while trial.steps < steps:
+            collector.ready()(min(steps, session.next_block_end() or steps))
+        return trial.rule_state
+
     def _fit_to(self, problem: Space, kind: str) -> None:
         """Refuses a problem that is not this agent's. A new agent from a bare `Space` takes on its mask and sign."""
         if self.rule_state.lacks_mask_or_sign(problem):
@@ -185,6 +199,10 @@ class Agent(torch.nn.Module, Learner):
 
     def _apply(self, convert: Conversion, recurse: bool = True) -> Self:
         return super()._apply(self.rule_state.keeping_float64(convert), recurse)
+
+    def _save_to_state_dict(self, destination: dict[str, torch.Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        self.rule_state.trim(destination, prefix)
 
     def _load_from_state_dict(self, state_dict: dict[str, torch.Tensor], prefix: str, *others: Any) -> None:
         self.rule_state.check_loaded(state_dict, prefix)

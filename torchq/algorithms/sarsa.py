@@ -22,14 +22,22 @@ from torchq.theory.on_policy import fixed_point
 from torchq.theory.recursion import Exact
 
 
-class ExpectedSarsaRule(Rule):
+class OnPolicyRule(Rule):
+    """What the two rules share."""
+
+    def followed_action(self, now: Moment, next_state: Num) -> Num:
+        bits = fold_in(now.bits, NEXT_ACTION * (next_state + 2))  # in a sweep, each state needs bits of its own
+        return self.exploration.choose(self, now.run, next_state, bits)
+
+
+class ExpectedSarsaRule(OnPolicyRule):
     """Bootstraps from the exploring action's mean value."""
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         return self.discounted(now.run, self.exploration.expected(self, now.run, next_state))
 
 
-class SarsaRule(Rule):
+class SarsaRule(OnPolicyRule):
     """Draws the next action, bootstraps from it, and then takes it."""
 
     plan: Array  # the action that the last update bootstrapped from, or NO_ACTION
@@ -39,8 +47,7 @@ class SarsaRule(Rule):
     explore = Rule.act
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        bits = fold_in(now.bits, NEXT_ACTION * (next_state + 2))  # in a sweep, each state needs bits of its own
-        drawn = self.exploration.choose(self, now.run, next_state, bits)
+        drawn = self.followed_action(now, next_state)
         forced = self.forced[index(now.run)]
         action = where(forced >= 0, forced, drawn)
         return self.discounted(now.run, self.values.value(now.run, next_state, action)), real(action)

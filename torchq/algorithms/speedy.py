@@ -36,7 +36,7 @@ class SpeedyRule(Rule):
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         new, old = ahead
         n = self.gain.count(self.values, now, step)
-        alpha = self.gain.schedule.size(n)
+        alpha = self.step_size(now, n)
         error = self.temporal_difference(now, step, step.reward + old)
         momentum = new - old
         if self.balanced:

@@ -16,6 +16,7 @@ from torchq.kernel.simd import SIMD_WIDTH
 from torchq.mdp.model import MDP, POLICY
 from torchq.mdp.space import Space
 from torchq.protocols import Session, Source
+from torchq.rules.choice import evenly
 from torchq.rules.exploration import Uniform
 from torchq.rules.gains import Preconditioner
 from torchq.rules.rule import VECTOR_OVERHEAD, Rule
@@ -41,7 +42,7 @@ class TDOptions(Options):
         if space.actions == [POLICY]:
             return super().sampled(space)
         if isinstance(space, MDP):
-            policy = self.evaluated if self.evaluated.size else Uniform().fixed_policy(space)
+            policy = self.evaluated if self.evaluated.size else evenly(space)
             return super().sampled(space.cached("followed", policy.tobytes(), lambda: space.under(policy)))
         description = space.description()
         description.update({"n_actions": 1, "actions": [POLICY], "mask": space.admissible.any(1, keepdims=True)})
@@ -67,7 +68,7 @@ class TD(Agent):
     """
 
     rule_type: ClassVar[type[Rule]] = QRule
-    traits = Traits(name="td", options=TDOptions, linearised=True)
+    traits = Traits(name="td", options=TDOptions, exploration=Uniform(), linearised=True)
     options: TDOptions
 
     def __init__(
@@ -145,7 +146,7 @@ class TraceRule(QRule):
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         error = self.temporal_difference(now, step, step.reward + ahead)
         blend(self.trace, now.run, self.decay, 0.0, self.trace[index(now.run)])
-        alpha = self.gain.schedule.size(self.gain.count(self.values, now, step))
+        alpha = self.step_size(now, self.gain.count(self.values, now, step))
         self.values.add(self.trace, now.run, step.pair, alpha)
         self.shift(now, error, self.trace[index(now.run)])
 
@@ -178,7 +179,7 @@ class TDLambdaOptions(TDOptions):
         if isinstance(step, Harmonic):
             return Tuning.both(Harmonic(step.gain * factor, step.offset), usual.source)
         assert isinstance(step, Polynomial)
-        return Tuning.both(Polynomial(step.exponent, step.scale * factor), usual.source)
+        return Tuning.both(type(step)(step.exponent, step.scale * factor), usual.source)
 
 
 class TDLambda(TD):
@@ -203,7 +204,11 @@ class TDLambda(TD):
 
     rule_type = TraceRule
     traits = Traits(
-        name="td_lambda", options=TDLambdaOptions, unsupported=("delta", "matrix_gain", "sync"), linearised=False
+        name="td_lambda",
+        options=TDLambdaOptions,
+        unsupported=("delta", "matrix_gain", "sync"),
+        averages=False,
+        linearised=False,
     )
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, object]:

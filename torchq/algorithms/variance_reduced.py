@@ -113,7 +113,10 @@ class VarianceReducedQ(Agent):
 
     rule_type = VarianceReducedRule
     traits = Traits(
-        name="vrq", options=VarianceReducedOptions, unsupported=("features", "delta", "matrix_gain", "clock")
+        name="vrq",
+        options=VarianceReducedOptions,
+        unsupported=("features", "delta", "matrix_gain", "clock"),
+        averages=False,
     )
     resolved: Plan[VarianceReducedOptions]
 

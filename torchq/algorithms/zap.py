@@ -11,6 +11,7 @@ from torchq.errors import InputError
 from torchq.kernel import Array, Num, blend, derived, dot, index, integer
 from torchq.kernel.vectors import rank_one
 from torchq.rules.baselines import gradients
+from torchq.rules.counting import Counting
 from torchq.rules.gains import GlobalGain, MatrixGain, Preconditioner, Updatable
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Harmonic, Schedule
@@ -21,6 +22,7 @@ from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
+COUNTS = "counts"  # what `block` comes to for a table with the default gain
 DEFAULT_GAIN = 1.2  # forgets the first, wrong greedy actions, for 3% more variance than 1
 MAX_GAIN = 3
 PRIOR = 1e-3  # in samples per pair, times 1 - gamma + delta
@@ -118,7 +120,7 @@ def _newton_step(
 class ZapRule(Rule):
     """Its lookahead is the greedy next action, since the gain needs that pair's features as well as its value."""
 
-    gain: Newton | BlockNewton
+    gain: Newton | BlockNewton | Counting
 
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         return self.values.greedy(now.run, next_state)
@@ -145,14 +147,22 @@ class ZapOptions(Options):
         return Preconditioner.NEWTON
 
     def own_step(self) -> Harmonic:
-        return Harmonic(DEFAULT_GAIN if self.gain == "auto" else 1.0)
+        return Harmonic(DEFAULT_GAIN if self.gain == "auto" and not self.counts_outcomes() else 1.0)
+
+    def counts_outcomes(self) -> bool:
+        left_to_us = self.block == "auto" and self.gain == "auto" and self.step is None and not self.averaging
+        return self.features is None and (left_to_us or self.block == COUNTS)
 
     def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
+        if self.counts_outcomes():
+            return replace(self, block=COUNTS)
         if self.block == "auto":
             return replace(self, block=0 if layout.size <= AUTO_BLOCK else 1)
         return replace(self, block=checks.whole("block, if it is not auto,", self.block, 0))
 
-    def own_gain(self, layout: Layout, schedule: Schedule, lanes: int) -> Newton | BlockNewton:
+    def own_gain(self, layout: Layout, schedule: Schedule, lanes: int) -> Newton | BlockNewton | None:
+        if self.counts_outcomes():
+            return None
         if not isinstance(schedule, Harmonic) or schedule.size(1) >= 1 or schedule.gain > MAX_GAIN:
             raise InputError(
                 f"Zap takes a step g/(n + offset) with g at most {MAX_GAIN} and a first step below 1; got {schedule}"
@@ -182,6 +192,9 @@ class ZapQ(Agent):
     pair, r the reward, gamma the discount, and alpha = g / (n + g) at the n-th sample. The matrix and the weights share
     that step, so theta always solves the samples' own Bellman equations and cannot blow up. `block` is the least number
     of steps between two solves, 0 for one at every sample, or "auto".
+
+    For a table, A is the empirical model. So with the default gain and block it keeps only the counts, as `EmpiricalQ`
+    does, and solves them with today's greedy actions.
 
     >>> import torchq as tq
     >>> agent = tq.ZapQ(tq.Space(1, 1), gamma=0.9)

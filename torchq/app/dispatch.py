@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from torchq.app.jobs import devices, fitting, predicting, resources, training
+from torchq.app.jobs import choosing, devices, fitting, predicting, resources, solving, training
 from torchq.app.output.folder import Folder
 from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings
@@ -20,6 +20,8 @@ def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None
             predicting.run(settings, folder)
         elif settings.experiment_name != "none":
             running.run(settings, folder, given)
+        elif choosing.solves_exactly(settings, given):
+            solving.run(settings, folder)
         elif settings.log and not settings.resume:
             fitting.run(settings, folder, replay=sets_any(given, "algo", "step", "features"))
         else:

@@ -1,7 +1,6 @@
 """Lays a job out on a grid of GPU threads."""
 
 import abc
-import dataclasses
 import math
 from collections.abc import Callable
 
@@ -11,8 +10,8 @@ from torchq.engine import threads
 from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler, Sweep
 from torchq.engine.threads import LOOK, VISIT, Launch
+from torchq.kernel.parts import with_setting
 from torchq.kernel.primitives import static
-from torchq.rules.baselines import EmpiricalBaseline, FixedBaseline
 from torchq.rules.rule import Rule
 
 
@@ -31,8 +30,8 @@ class Grid(Loop):
         self.block = 2 * self.warp
         if isinstance(sampler, Sweep) and rule.pairs_are_independent():
             self._share_pairs(len(sampler.pairs))
-        if self.workers > 1 and isinstance(rule.baseline, FixedBaseline | EmpiricalBaseline):
-            rule = dataclasses.replace(rule, baseline=dataclasses.replace(rule.baseline, contended=static(True)))
+        if self.workers > 1:
+            rule = with_setting(rule, "contended", static(True))
         columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 1
         self.arguments = rule, sampler, keys, rule.values.weights.new_empty(self.runs, columns)
         self.prepare(threads.sweep if isinstance(sampler, Sweep) else threads.walk)

@@ -4,7 +4,7 @@ import abc
 from typing import TypeAlias
 
 from torchq.engine.alias import Alias
-from torchq.kernel import Array, Num, Part, fold_in, index, integer, length, zeros_like
+from torchq.kernel import Array, Num, Part, fold_in, index, integer, length, where, zeros_like
 from torchq.kernel.bits import RESTART, below, stirred
 from torchq.kernel.compiler import shared
 from torchq.kernel.primitives import happens, load_lookahead, only, store_lookahead
@@ -21,13 +21,23 @@ def among(now: Moment, condition: Num) -> Moment:
 @shared
 def learn_from(rule: Rule, now: Moment, step: Transition) -> None:
     """One whole update: the rule looks ahead from the next state, and learns."""
+    probed = rule.tuner.lookahead(rule, now, step.next_state)
     rule.learn(now, step, rule.lookahead(now, step.next_state))
+    rule.tuner.learn(rule, now, step, probed)
+
+
+@shared
+def take_step(rule: Rule, now: Moment, step: Transition) -> None:
+    """A step of a trajectory: the rule learns from it, and its exploration hears of it."""
+    learn_from(rule, now, step)
+    rule.exploration.after_visit(rule, now, step)
 
 
 @shared
 def end_episode(rule: Rule, now: Moment, end: Num) -> None:
     """Updates the end state, an absorbing state of reward 0, once for each termination."""
     rule.interrupt(now)
+    rule.baseline.after_end(rule.values, now)
     learn_from(rule, now, Transition(end, zeros_like(end), 0.0, end, rule.values.pair(end, 0)))
     rule.interrupt(now)
 
@@ -114,7 +124,7 @@ class ModelWalk(Walk):
         pair = self.outcomes.pair(drawn)
         landing = self.outcomes.landing(drawn)
         action = pair - rule.values.pair(state, 0)
-        learn_from(rule, now, Transition(state, action, self.outcomes.reward(drawn, pair), landing, pair))
+        take_step(rule, now, Transition(state, action, self.outcomes.reward(drawn, pair), landing, pair))
         self.episodes.follow(rule, now, landing, self.position)
 
 
@@ -131,6 +141,24 @@ class ChosenWalk(ModelWalk):
     def draw(self, rule: Rule, now: Moment) -> Num:
         state = self.position[index(now.run)]
         return self.outcomes.draw(rule.values.pair(state, rule.act(now, state)), now.bits)
+
+
+class MixedWalk(ModelWalk):
+    """A `ChosenWalk` for the runs whose exploration chooses, and a `FixedWalk` for the others.
+
+    Each run draws just as it would on a walk of its own kind. `outcomes` holds the entries of both tables in a row.
+    """
+
+    fixed: Alias
+    chosen: Alias
+
+    def draw(self, rule: Rule, now: Moment) -> Num:
+        state = self.position[index(now.run)]
+        chooses = rule.exploration.chooses(now.run)
+        if not happens(chooses):
+            return self.fixed.draw(state, now.bits)
+        entry = len(self.fixed.codes) + self.chosen.draw(rule.values.pair(state, rule.act(now, state)), now.bits)
+        return where(chooses, entry, self.fixed.draw(state, now.bits))
 
 
 class Replay(Walk):
@@ -157,7 +185,7 @@ class Replay(Walk):
         state = self.state[row]
         action = self.action[row]
         landing = self.landing[row]
-        learn_from(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
+        take_step(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
         ended = landing == self.end
         if happens(ended):
             end_episode(rule, among(now, ended), only(landing, ended))
@@ -186,6 +214,7 @@ class Sweep(Part):
         """Stores the k-th state's lookahead."""
         state = integer(self.states[index(k)])
         store_lookahead(lookaheads, row, state, rule.lookahead(now, state))
+        rule.tuner.store_lookahead(rule, now, state, lookaheads, row, self.tuner_column(lookaheads, state))
 
     def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
         """Updates the k-th pair. `bits` is `fold_in(now.bits, k)`, and `like` is what `example` returns."""
@@ -195,6 +224,11 @@ class Sweep(Part):
         actions = length(rule.values.actions)
         step = Transition(pair // actions, pair % actions, self.outcomes.reward(entry, pair), landing, pair)
         rule.learn(now, step, load_lookahead(lookaheads, row, landing, like))
+        rule.tuner.learn(rule, now, step, lookaheads[index(row), index(self.tuner_column(lookaheads, landing))])
+
+    def tuner_column(self, lookaheads: Array, state: Num) -> Num:
+        """Where the tuner's lookahead is kept: the rule's fill a row from the front, and these from the back."""
+        return lookaheads.shape[1] - 1 - state
 
     def pair(self, k: Num) -> Num:
         """The index of the k-th pair that is swept."""
@@ -206,7 +240,7 @@ class Sweep(Part):
 
     def lookahead_columns(self) -> int:
         """The width that a row of `lookaheads` needs."""
-        return 2 * (int(self.states[-1]) + 1)
+        return 3 * (int(self.states[-1]) + 1)
 
 
 class FullSweep(Sweep):

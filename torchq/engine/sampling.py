@@ -1,5 +1,7 @@
 """Builds a model's samplers. The model keeps their tables for the next call."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -11,6 +13,7 @@ from torchq.engine.samplers import (
     Episodic,
     FixedWalk,
     FullSweep,
+    MixedWalk,
     ModelWalk,
     Restarting,
     Sweep,
@@ -37,6 +40,21 @@ def walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> ModelWalk:
     key = b"chosen" if policy is None else policy.tobytes()
     tables = mdp.cached("outcomes", key, lambda: _walk_tables(mdp, policy))
     return ChosenWalk(tables, position, episodes) if policy is None else FixedWalk(tables, position, episodes)
+
+
+def mixed_walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> ModelWalk:
+    """A trajectory under the rule's own choices in some runs, and under the fixed [S,A] policy in the others."""
+    assert policy is not None
+
+    def build() -> tuple[Alias, Alias, Alias]:
+        fixed = _walk_tables(mdp, policy)
+        chosen = _walk_tables(mdp, None)
+        codes = torch.cat([fixed.codes, chosen.codes])
+        split = len(fixed.codes)
+        return replace(fixed, codes=codes), replace(fixed, codes=codes[:split]), replace(chosen, codes=codes[split:])
+
+    both, fixed, chosen = mdp.cached("outcomes", (b"mixed", policy.tobytes()), build)
+    return MixedWalk(both, position, _episodes(mdp, policy), fixed, chosen)
 
 
 def sweep(mdp: MDP) -> Sweep:

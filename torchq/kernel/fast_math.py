@@ -70,3 +70,13 @@ def _exp_of_negative(x: Num) -> Num:
     high = (1 / 24 + r * (1 / 120)) + square * ((1 / 720 + r * (1 / 5040)) + square * (1 / 40320))
     series = (1.0 + r) + square * ((1 / 2 + r * (1 / 6)) + square * high)
     return _float_of(_bits_of(series) + (_bits_of(shifted) << MANTISSA_BITS)) if x > LEAST_EXPONENT else 0.0
+
+
+def rough_log2(x: Num) -> Num:
+    """log2(x) for x > 0, exact at the powers of 2 and linear between them."""
+    return (x.view(torch.int64) - (EXPONENT_BIAS << MANTISSA_BITS)).double() * 2.0**-MANTISSA_BITS
+
+
+@compiled_as(rough_log2)
+def _rough_log2(x: Num) -> Num:
+    return np.float64(_bits_of(x) - (EXPONENT_BIAS << MANTISSA_BITS)) * 2.0**-MANTISSA_BITS

@@ -55,6 +55,10 @@ class Part(abc.ABC):
             if not method_name.startswith("__"):
                 overload_method(cls.Type, method_name, jit_options=INLINE, strict=False)(_always(method))
 
+    def narrowed(self, base: type[Tree]) -> Tree:
+        """The part as one of its base classes, on the same tensors."""
+        return base(**{field.name: getattr(self, field.name) for field in _fields(base)})
+
 
 def pack(value: Any, view: Callable[[torch.Tensor], Any]) -> Any:
     """The tree as named tuples, with `view` of each tensor in its place."""
@@ -84,6 +88,15 @@ def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], torch.Tensor], pref
         elif isinstance(value, torch.Tensor):
             value = lookup(prefix + name, value)
         object.__setattr__(copy, name, value)
+    return copy
+
+
+def with_setting(part: Tree, name: str, value: Any) -> Tree:
+    """A copy of the tree in which every field of that name has the value."""
+    copy = object.__new__(type(part))
+    for key, old in vars(part).items():
+        new = with_setting(old, name, value) if isinstance(old, Part) else old
+        object.__setattr__(copy, key, value if key == name else new)
     return copy
 
 

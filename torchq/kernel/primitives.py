@@ -66,6 +66,16 @@ def _integer(value: Num) -> Num:
     return np.int64(value)
 
 
+def narrow(value: Num) -> Num:
+    """The value as a signed 32-bit integer, to be stored in an array of those."""
+    return value.int()
+
+
+@compiled_as(narrow)
+def _narrow(value: Num) -> Num:
+    return np.int32(value)
+
+
 def real(value: Num) -> Num:
     """The value as a float64."""
     return value.double() if isinstance(value, torch.Tensor) else float(value)

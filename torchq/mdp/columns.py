@@ -26,6 +26,7 @@ class Columns(NamedTuple):
     states: Labels
     actions: Labels
     counts: Ints | None = None  # in a log, how often each row occurred, unless each did once
+    scatter: Floats | None = None  # where a row's reward is a mean, the sum of squared deviations from it
 
     @property
     def pair(self) -> Ints:
@@ -41,6 +42,7 @@ class Columns(NamedTuple):
             reward=self.reward[chosen],
             terminated=self.terminated[chosen],
             counts=None if self.counts is None else self.counts[chosen],
+            scatter=None if self.scatter is None else self.scatter[chosen],
         )
 
 

@@ -13,8 +13,8 @@ from torchq.algorithms.agent import Agent
 from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.mdp.columns import ignored_note
+from torchq.mdp.empirical import empirical_model
 from torchq.offline import intervals
-from torchq.offline.empirical import empirical_model
 from torchq.runtime.readout import greedy_policy
 from torchq.solvers.optimum import Optimum, optimum
 from torchq.solvers.solve import solve
@@ -87,7 +87,7 @@ class Fit:
         self.unseen = torch.tensor((logged == 0) & logged.any(1, keepdims=True))
         self.incomplete = torch.tensor(logged > visits)
 
-        self.model = empirical_model(log.usable, visits, log.minimize)
+        self.model = empirical_model(log.usable, log.minimize)
         self._solution = solve(self.model, gamma)
         active = torch.tensor(self.model.active)
         self.q = self._solution.q if agent is None else agent.q_values().mean(0)
@@ -197,6 +197,8 @@ class Fit:
         squares = (targets - means[pair]) ** 2
         if rows.counts is not None:
             squares *= rows.counts
+        if rows.scatter is not None:
+            squares += rows.scatter
         return intervals.target_variances(pair, squares, self.visits.numpy())
 
 

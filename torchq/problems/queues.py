@@ -74,6 +74,6 @@ def access_control(servers: int = 10, *, priorities: Sequence[float] = (1, 2, 4,
         start=[(count == servers) / kinds for count, _ in places],
         states=[f"{count}:{fee:.15g}" for count, fee in places],
         actions=["reject", "accept"],
-        coordinates=places,
+        coordinates=np.array(places),
         indexed=True,
     )

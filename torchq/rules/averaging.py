@@ -1,4 +1,4 @@
-"""Polyak-Ruppert averaging: report the mean of the iterates after a burn-in."""
+"""Averaging: report a mean of the iterates, after a burn-in (Polyak and Ruppert) or weighted toward the late ones."""
 
 import abc
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ import torch
 
 from torchq import checks
 from torchq.kernel import Array, Num, Part, blend
+from torchq.rules.transition import Moment
 from torchq.values.functions import ValueFunction
 
 BURN_IN_VISITS = 100
+TAIL_POWER = 4  # in `TailMean`, the first n iterates weigh n^4 together
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class Average(Part):
     """Which mean of its iterates a rule reports."""
 
     @abc.abstractmethod
-    def deviation(self, steps: int) -> torch.Tensor | None:
-        """[lanes, width], the reported weights less the last ones; None where they are the same."""
+    def deviation(self, steps: int, clocks: torch.Tensor | int) -> torch.Tensor | None:
+        """[lanes, width], the reported weights less the last ones; None where they are the same.
 
-    def after_nudge(self, values: ValueFunction, lane: Num, time: Num, pair: Num, change: Num) -> None:
-        """Called after weights += change * psi."""
+        `clocks` has the gain's n for each weight.
+        """
+
+    def after_nudge(self, values: ValueFunction, now: Moment, n: Num, pair: Num, change: Num) -> None:
+        """Called after weights += change * psi, at n on the gain's clock."""
 
     def after_shift(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
         """Called after weights += amount * vector."""
@@ -40,7 +45,7 @@ class Average(Part):
 class LastIterate(Average):
     """No averaging."""
 
-    def deviation(self, steps: int) -> None:
+    def deviation(self, steps: int, clocks: torch.Tensor | int) -> None:
         return None
 
 
@@ -54,14 +59,34 @@ class MeanIterate(Average):
     lag: Array
     burn_in: int
 
-    def deviation(self, steps: int) -> torch.Tensor | None:
+    def deviation(self, steps: int, clocks: torch.Tensor | int) -> torch.Tensor | None:
         return -self.lag / (steps - self.burn_in) if steps > self.burn_in else None
 
     def iterates_before(self, time: Num) -> Num:
         return max(time - 1 - self.burn_in, 0)
 
-    def after_nudge(self, values: ValueFunction, lane: Num, time: Num, pair: Num, change: Num) -> None:
-        values.add(self.lag, lane, pair, self.iterates_before(time) * change)
+    def after_nudge(self, values: ValueFunction, now: Moment, n: Num, pair: Num, change: Num) -> None:
+        values.add(self.lag, now.run, pair, self.iterates_before(now.time) * change)
 
     def after_shift(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
         blend(self.lag, lane, 1.0, self.iterates_before(time) * amount, vector)
+
+
+class TailMean(Average):
+    """A mean in which the n-th iterate weighs about n^3, so it needs no burn-in. `lag` is as in `MeanIterate`.
+
+    n is the gain's. On the per-pair clock a value counts once for each visit, and not for as long as it stood, since
+    that time can depend on the outcome that set it.
+    """
+
+    lag: Array
+
+    def deviation(self, steps: int, clocks: torch.Tensor | int) -> torch.Tensor:
+        n = clocks.double().clamp_(min=1) if isinstance(clocks, torch.Tensor) else float(max(clocks, 1))
+        n *= n
+        n *= n
+        return torch.div(self.lag, n).neg_()
+
+    def after_nudge(self, values: ValueFunction, now: Moment, n: Num, pair: Num, change: Num) -> None:
+        square = (n - 1) * (n - 1)
+        values.add(self.lag, now.run, pair, square * square * change)

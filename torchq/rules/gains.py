@@ -7,6 +7,8 @@ import abc
 import enum
 from typing import Protocol
 
+import torch
+
 from torchq.kernel import Array, Num, Part, clear, derived, dot, index, real, where
 from torchq.kernel.vectors import combine, rank_one
 from torchq.rules.baselines import Baseline
@@ -38,6 +40,8 @@ class Updatable(Protocol):
     @property
     def gamma(self) -> float: ...
 
+    def step_size(self, now: Moment, n: Num) -> Num: ...
+
     def nudge(self, now: Moment, step: Transition, change: Num) -> None: ...
 
     def shift(self, now: Moment, amount: Num, vector: Num) -> None: ...
@@ -52,9 +56,21 @@ class Gain(Part):
     def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
         """Counts this visit, and returns n."""
 
+    def clock(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
+        """n, for a visit that has been counted."""
+        return real(now.time)
+
+    def clocks(self, steps: int) -> torch.Tensor | int:
+        """On the host: n for every weight."""
+        return steps
+
     def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
         """weights += alpha(n) * psi * error"""
-        rule.nudge(now, step, self.schedule.size(self.count(rule.values, now, step)) * error)
+        rule.nudge(now, step, rule.step_size(now, self.count(rule.values, now, step)) * error)
+
+    def couples_pairs(self) -> bool:
+        """Whether one pair's update reads or writes what another's does."""
+        return False
 
     def next_block_end(self, progress: Progress) -> int | None:
         """The step count at which `finish_block` must run, for a gain that works in blocks."""
@@ -78,7 +94,13 @@ class PairGain(Gain):
 
     def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
         values.add(self.visits, now.run, step.pair, 1)
+        return self.clock(values, now, step)
+
+    def clock(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
         return real(values.read(self.visits, now.run, step.pair))
+
+    def clocks(self, steps: int) -> torch.Tensor:
+        return self.visits
 
 
 class MatrixGain(GlobalGain):
@@ -87,6 +109,9 @@ class MatrixGain(GlobalGain):
     transposed: Array  # G', one for all lanes or (in the subclasses) one each
     psi: Array = derived()
     direction: Array = derived()
+
+    def couples_pairs(self) -> bool:
+        return True
 
     def precondition(self, values: ValueFunction, lane: Num, step: Transition, matrix: Num) -> None:
         """Sets the lane's `psi`, and its `direction` to G @ psi. `matrix` says which G."""

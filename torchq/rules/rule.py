@@ -14,6 +14,7 @@ from torchq.rules.baselines import Baseline
 from torchq.rules.exploration import Exploration
 from torchq.rules.gains import Gain, MatrixGain
 from torchq.rules.transition import Moment, Progress, Transition
+from torchq.rules.tuners import Tuner
 from torchq.values.functions import Tabular, ValueFunction
 from torchq.values.layout import Layout
 
@@ -33,6 +34,7 @@ class Rule(Part):
     values: ValueFunction
     baseline: Baseline
     gain: Gain
+    tuner: Tuner
     average: Average
     exploration: Exploration
     gamma: float
@@ -57,14 +59,20 @@ class Rule(Part):
 
     def correct(self, now: Moment, step: Transition, target: Num) -> None:
         """Moves the pair's value toward the target, as the gain decides."""
-        self.gain.apply(self, now, step, self.temporal_difference(now, step, target))
+        error = self.temporal_difference(now, step, target)
+        self.gain.apply(self, now, step, error)
+        self.tuner.note_error(self, now.run, step, error)
         self.baseline.after_visit(self.values, now.run, step.pair)
+
+    def step_size(self, now: Moment, n: Num) -> Num:
+        """The lane's alpha(n)."""
+        return self.tuner.size(self.gain.schedule, now.run, n)
 
     def nudge(self, now: Moment, step: Transition, change: Num) -> None:
         """weights += change * psi, where psi is the pair's feature vector."""
         self.values.add(self.values.weights, now.run, step.pair, change)
         self.baseline.after_nudge(self.values, now.run, step.pair, change)
-        self.average.after_nudge(self.values, now.run, now.time, step.pair, change)
+        self.average.after_nudge(self.values, now, self.gain.clock(self.values, now, step), step.pair, change)
 
     def shift(self, now: Moment, amount: Num, vector: Num) -> None:
         """weights += amount * vector"""
@@ -75,6 +83,14 @@ class Rule(Part):
     def score_of(self, rows: Array, run: Num, state: Num, action: Num) -> Num:
         """The score by which exploration ranks a run's actions, under the weights `rows`."""
         return self.values.score_of(rows, run, state, action)
+
+    def updated_lane(self, now: Moment) -> Num:
+        """The lane of the run's table that learns at this step."""
+        return now.run
+
+    def followed_action(self, now: Moment, next_state: Num) -> Num:
+        """The next action whose error passes into the update, for a gain that tunes itself."""
+        return self.values.greedy(self.updated_lane(now), next_state)
 
     def act(self, now: Moment, state: Num) -> Num:
         """The exploring action."""
@@ -102,7 +118,7 @@ class Rule(Part):
 
     def pairs_are_independent(self) -> bool:
         """Whether the pairs of a sweep can learn at once. Otherwise they learn in turn."""
-        return isinstance(self.values, Tabular) and not isinstance(self.gain, MatrixGain)
+        return isinstance(self.values, Tabular) and not self.gain.couples_pairs()
 
     def cost(self) -> float:
         """The rough time of an update, where a table's is 1."""

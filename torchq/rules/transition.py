@@ -29,3 +29,13 @@ class Progress(NamedTuple):
     steps: int  # taken so far
     steps_per_sweep: int  # that give each weight one visit, on average
     synchronous: bool
+    offset: int = 0  # added to `steps`, it gives the steps of this sampling that make as many sweeps
+
+    @property
+    def sweeps(self) -> int:
+        """How many visits each weight has had on average, rounded down."""
+        return (self.steps + self.offset) // self.steps_per_sweep
+
+    def step_at(self, sweeps: int) -> int:
+        """The step count at which that many are complete."""
+        return sweeps * self.steps_per_sweep - self.offset

@@ -4,6 +4,7 @@ Per-run tensors come out as broadcast views, so nothing large is allocated yet.
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +14,21 @@ import torch
 from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
 from torchq.kernel.bits import INITIAL, fold_in, run_keys, uniform
-from torchq.rules.averaging import LastIterate, MeanIterate
-from torchq.rules.baselines import Baseline, EmpiricalBaseline, FixedBaseline, NoBaseline
+from torchq.kernel.primitives import static
+from torchq.rules import reviews
+from torchq.rules.averaging import Average, LastIterate, MeanIterate, TailMean
+from torchq.rules.baselines import UNCONTENDED, Baseline, EmpiricalBaseline, EndAsReference, FixedBaseline, NoBaseline
+from torchq.rules.counting import Counting
 from torchq.rules.gains import CovarianceGain, Gain, GlobalGain, MatrixGain, PairGain, Preconditioner
 from torchq.rules.rule import Rule
+from torchq.rules.self_tuning import SelfTuning
+from torchq.rules.tuners import Probing, Tuner
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 
 MAX_MATRIX = 4096  # weights, for a gain that is updated at every sample
 LEAST_HEAD_START = 1e-8  # visits; with none at all, the covariance gain would start infinite
+LONG_EPISODE = 100  # sweeps
 BYTES_PER_DRAW = 40  # of a random initial value, with its working copies
 
 
@@ -34,8 +41,9 @@ def assemble(
     fields: dict[str, Any] = {
         "values": plan.layout.function(weights),
         "baseline": _baseline(plan, weights),
-        "average": MeanIterate(plan.zeros(plan.layout.width), 0) if options.averaging else LastIterate(),
-        "exploration": options.exploration.as_part(plan.space),
+        "tuner": _tuner(plan, weights),
+        "average": _average(plan),
+        "exploration": options.exploration.as_part(plan.space, options.runs),
         "gamma": options.gamma,
         "gain": options.own_gain(plan.layout, plan.tuning.trajectory, plan.lanes) or _gain(plan),
         **own_fields(weights),
@@ -59,6 +67,8 @@ def require_matrix(width: int, limit: int = MAX_MATRIX) -> None:
 def _gain(plan: Plan[Options]) -> Gain:
     schedule = plan.tuning.trajectory
     layout = plan.layout
+    if plan.options.counts_outcomes():
+        return Counting.new(schedule, plan.space, plan.lanes)
     if plan.preconditioner is Preconditioner.NONE:
         return GlobalGain(schedule)
     if plan.preconditioner is Preconditioner.PAIR:
@@ -75,10 +85,66 @@ def _gain(plan: Plan[Options]) -> Gain:
     return MatrixGain(schedule, transposed, psi=scratch, direction=scratch)
 
 
+def _tuner(plan: Plan[Options], weights: torch.Tensor) -> Tuner:
+    if not plan.tunes_itself:
+        return Tuner()
+    schedule = plan.tuning.trajectory
+    assert isinstance(schedule, SelfTuning)
+    per_pair = plan.preconditioner is Preconditioner.PAIR
+    first_gain = schedule.cap(reviews.SHORTEST * (1 if per_pair else plan.layout.size))
+    number = plan.zeros()
+    flag = plan.zeros(dtype=torch.bool)
+    return Probing(
+        inverse_gain=number + 1 / first_gain,
+        caution=1 / schedule.scale,
+        greedy=plan.zeros(plan.layout.width, dtype=torch.bool),
+        errors=number,
+        leaks=number,
+        samples=number,
+        end=plan.space.n_states,
+        may_lift=static(per_pair and plan.takes_the_end_as_reference),
+        contended=UNCONTENDED,
+        probe=plan.zeros(plan.layout.width),
+        level=number,
+        exposure=number,
+        squares=number,
+        before=weights,
+        wanted=number + torch.inf,
+        flat=flag,
+        past_leaks=number,
+        longest_lift=number,
+    )
+
+
+def _average(plan: Plan[Options]) -> Average:
+    lag = plan.zeros(plan.layout.width)
+    if plan.options.averaging:
+        return MeanIterate(lag, 0)
+    return TailMean(lag) if plan.averages_the_tail else LastIterate()
+
+
 def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
-    delta = plan.options.delta
-    if not delta:
+    if not plan.options.delta:
         return NoBaseline()
+    if not plan.takes_the_end_as_reference:
+        return _baseline_of_mu(plan, weights)
+    # A run that tunes itself starts as Q-learning, which it then is throughout if its first episode is short.
+    relative = plan.zeros() + (0 if plan.tunes_itself else 1)
+    may_rise = plan.layout.tabular and not plan.options.counts_outcomes()
+    return EndAsReference(
+        continuing=_baseline_of_mu(plan, weights),
+        relative=relative,
+        held=plan.zeros(),
+        ended=plan.zeros(dtype=torch.bool),
+        tables=plan.traits.tables,
+        end=plan.space.n_states,
+        gamma=plan.options.gamma,
+        patience=float(LONG_EPISODE * plan.layout.size) if may_rise else math.inf,
+    )
+
+
+def _baseline_of_mu(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
+    delta = plan.options.delta
     if plan.mu is None:
         return EmpiricalBaseline(delta, total=plan.zeros(), visits=plan.zeros(), mass=plan.zeros(plan.layout.width))
     gradient = delta * plan.layout.mean_features(torch.from_numpy(plan.mu))

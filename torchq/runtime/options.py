@@ -1,7 +1,7 @@
 """What the user asks of an agent, and how each algorithm's options are read."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -28,16 +28,18 @@ class Options:
     Attributes:
         gamma: the discount, from 0 to 1.
         runs: how many independent learners advance together.
-        gain: g in the step g/(n + g): a number, "paper", or "auto".
+        gain: g in the step g/(n + g): a number, "paper", or "auto", which each run tunes from its own samples.
         step: a schedule from `tq.steps` (or a number, for a constant step), in place of `gain`.
         clock: whether n counts the "pair"'s visits, or is "global".
-        delta, mu: a relative rule subtracts delta * <mu, H>. delta is 1 by default for those. mu is "uniform" (the
-            default for tables), "empirical" (the default with features), a (state, action) pair or an [S,A] law.
-        exploration: one of `tq.exploration`.
+        delta, mu: a relative rule subtracts delta * <mu, H>. delta is 1 by default for those. mu is "uniform",
+            "empirical", a (state, action) pair or an [S,A] law. By default it is uniform (with features, empirical)
+            until a run first terminates, and from then on the end state.
+        exploration: one of `tq.exploration`. For an off-policy rule on a table the default is `UniformUntilLopsided`.
         init: a number, "random" (from -1 to 1), a (low, high) range, or an [S,A] table.
         features: [S,A,k], one of `tq.bases`, or a callable from a batch of observations to [batch,A,k] or [batch,k].
         matrix_gain: "none", "covariance", a [k,k] matrix, or "auto", which follows the clock.
-        averaging: True or `tq.Averaging(burn_in)`, to report the mean of the iterates.
+        averaging: True or `tq.Averaging(burn_in)` reports the mean of the iterates, and False the last one. By default
+            a gain that tunes itself goes with a mean that leans to the late iterates.
         seed, first_run: run i uses the random stream (seed, first_run + i), until `train` is given another seed.
     """
 
@@ -52,7 +54,7 @@ class Options:
     init: ByState = 0.0
     features: Features | None = None
     matrix_gain: ArrayLike | None = "auto"
-    averaging: Averaging | None = None
+    averaging: Averaging | Literal[False] | None = None
     seed: int = 0
     first_run: int = 0
 
@@ -120,6 +122,10 @@ class Options:
     def own_gain(self, layout: Layout, schedule: Schedule, lanes: int) -> Gain | None:
         """The rule's gain, if it is none of those that `clock` and `matrix_gain` pick."""
         return None
+
+    def counts_outcomes(self) -> bool:
+        """Whether the rule only counts outcomes, which are solved when its values are needed."""
+        return False
 
     def trace_decay(self) -> float:
         """The lambda of the algorithm's eligibility trace."""

@@ -12,10 +12,11 @@ from torchq.errors import InputError, NoSolutionError
 from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
+from torchq.rules.averaging import TAIL_POWER
 from torchq.rules.gains import Preconditioner
 from torchq.runtime.options import Options
 from torchq.runtime.traits import Traits
-from torchq.runtime.tuning import Tuning
+from torchq.runtime.tuning import FROM_SAMPLES, Tuning
 from torchq.theory.recursion import Exact, Recursion
 from torchq.values.layout import Layout
 
@@ -42,6 +43,22 @@ class Plan(Generic[OwnOptions]):
     def lanes(self) -> int:
         """The number of tables in all runs together. Run i owns the lanes from `i * traits.tables` on."""
         return self.options.runs * self.traits.tables
+
+    @property
+    def tunes_itself(self) -> bool:
+        """Whether each run sets its own gain."""
+        return self.tuning.source == FROM_SAMPLES
+
+    @property
+    def averages_the_tail(self) -> bool:
+        """Whether the read-outs give the mean that goes with such a gain."""
+        return self.tunes_itself and self.traits.averages and self.options.averaging is None
+
+    @property
+    def takes_the_end_as_reference(self) -> bool:
+        """Whether `mu` gives way to the end state once a run terminates. Zap's matrix makes the reference moot."""
+        keeps_a_matrix = self.preconditioner is Preconditioner.NEWTON and not self.options.counts_outcomes()
+        return self.options.delta > 0 and self.options.mu is None and not keeps_a_matrix
 
     def per_lane(self, tensor: torch.Tensor) -> torch.Tensor:
         """The tensor once for each lane, as a view that takes no memory yet."""
@@ -81,13 +98,14 @@ class Plan(Generic[OwnOptions]):
         options = self.options
         initial = options.initial_values(self.space)
         given = self.preconditioner is Preconditioner.GIVEN
+        from_the_end = self.takes_the_end_as_reference and mdp.episodic  # the update is then Q-learning's
         return Recursion(
             name=self.algorithm,
             mdp=mdp,
             synchronous=synchronous,
             gamma=options.gamma,
-            delta=options.delta,
-            mu=self.mu,
+            delta=0.0 if from_the_end else options.delta,
+            mu=None if from_the_end else self.mu,
             layout=self.layout,
             schedule=self.tuning.schedule(synchronous),
             preconditioner=self.preconditioner,
@@ -98,7 +116,8 @@ class Plan(Generic[OwnOptions]):
             lam=options.trace_decay(),
             tables=self.traits.tables,
             reports_one_table=options.reported_table() is not None,
-            averaged=options.averaging is not None,
+            averaging_power=TAIL_POWER if self.averages_the_tail else int(bool(options.averaging)),
+            lifts=from_the_end and self.tunes_itself and self.preconditioner is Preconditioner.PAIR,
             linearised=self.traits.linearised and self.known_rule,
             has_target=self.has_target,
             initial=np.asarray(initial.mean()) if initial.ndim == 1 else initial,

@@ -11,13 +11,14 @@ from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.rules.gains import Preconditioner
+from torchq.rules.self_tuning import SelfTuning
 from torchq.rules.steps import Harmonic, Polynomial, as_schedule
-from torchq.runtime import model_tuning
 from torchq.runtime.options import Options
+from torchq.runtime.papers_gain import papers_gain, papers_step
 from torchq.runtime.plan import Plan
 from torchq.runtime.traits import Traits
-from torchq.runtime.tuning import FROM_USER, MODEL_FREE, Tuning
-from torchq.theory.recursion import Exact, Recursion
+from torchq.runtime.tuning import FROM_SAMPLES, FROM_USER, MODEL_FREE, Tuning
+from torchq.theory.recursion import Exact
 from torchq.values.features import FeatureLayout
 from torchq.values.layout import Layout, TableLayout
 
@@ -63,15 +64,14 @@ def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[O
         layout=layout,
         preconditioner=preconditioner,
         mu=_reference_law(space, options) if options.delta else None,
-        tuning=_model_free(options, layout, preconditioner),
+        tuning=_automatic(options, layout, preconditioner),
     )
 
 
 def tuned(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Plan[Options]:
-    """A draft with its step size, and with nothing left to choose. `solve` is called only to tune on a model."""
-    problem = plan.options.sampled(plan.origin)
-    plan.require_finite_q(problem)
-    tuning = _tuning(plan, plan.recursion(problem, False, solve) if isinstance(problem, MDP) else None)
+    """A draft with its step size, and with nothing left to choose. `solve` serves only `gain="paper"`."""
+    plan.require_finite_q(plan.options.sampled(plan.origin))
+    tuning = _tuning(plan, solve)
     settled = dataclasses.replace(plan.options.with_own_choices(plan.layout, tuning), gain="auto", step=tuning)
     return dataclasses.replace(plan, options=settled, tuning=tuning)
 
@@ -121,7 +121,7 @@ def _reference_law(space: Space, options: Options) -> Floats | None:
     return law
 
 
-def _tuning(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
+def _tuning(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Tuning:
     options = plan.options
     if isinstance(options.gain, str):
         checks.choice("gain, if it is not a number,", options.gain, ("auto", "paper"))
@@ -129,12 +129,6 @@ def _tuning(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
         raise InputError(f"give either gain or step, not both; gain={options.gain!r} stands for the step g/(n + g)")
     if isinstance(options.step, Tuning):  # resolved before, as in a checkpoint
         return options.step
-    tuning = _chosen_step(plan, on_model)
-    return tuning if on_model is None else dataclasses.replace(tuning, end_share=model_tuning.end_share(on_model))
-
-
-def _chosen_step(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
-    options = plan.options
     if options.step is not None:
         return Tuning.both(as_schedule("step", options.step), FROM_USER)
     if not isinstance(options.gain, str):
@@ -142,20 +136,28 @@ def _chosen_step(plan: Plan[Options], on_model: Recursion | None) -> Tuning:
     own = options.own_step()
     if own is not None:
         return Tuning.both(own, MODEL_FREE)
-    if options.gain == "auto":
-        from_model = None if on_model is None else model_tuning.auto_gain(on_model)
-        return options.adjusted_step(from_model or plan.tuning)
+    return options.adjusted_step(plan.tuning if options.gain == "auto" else _papers(plan, solve))
+
+
+def _papers(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Tuning:
+    options = plan.options
     if not options.delta and plan.preconditioner is not Preconditioner.NONE:
-        return options.adjusted_step(Tuning.both(Harmonic(model_tuning.papers_gain(options.gamma, 1.0)), MODEL_FREE))
-    if on_model is None:
+        return Tuning.both(Harmonic(papers_gain(options.gamma, 1.0)), MODEL_FREE)
+    problem = options.sampled(plan.origin)
+    if not isinstance(problem, MDP):
         raise InputError(
             'gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"'
         )
-    return options.adjusted_step(model_tuning.papers_step(on_model))
+    return papers_step(plan.recursion(problem, False, solve))
 
 
-def _model_free(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:
-    """A polynomial step converges whatever the model, at some cost in the long run."""
+def _automatic(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:
+    """A scalar gain tunes itself. Otherwise the step is polynomial, which converges whatever the model."""
+    exponent = EXPONENT
+    scale = 1 / max(options.delta, 1)
     if preconditioner is Preconditioner.NONE:
-        return Tuning.both(Polynomial(GLOBAL_EXPONENT, 1 / layout.longest / max(options.delta, 1)), MODEL_FREE)
-    return Tuning.both(Polynomial(EXPONENT, 1 / max(options.delta, 1)), MODEL_FREE)
+        exponent = GLOBAL_EXPONENT
+        scale /= layout.longest
+    if preconditioner in (Preconditioner.PAIR, Preconditioner.NONE) and not options.averaging:
+        return Tuning.both(SelfTuning(exponent, scale), FROM_SAMPLES)
+    return Tuning.both(Polynomial(exponent, scale), MODEL_FREE)

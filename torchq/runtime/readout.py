@@ -13,7 +13,10 @@ from torchq.mdp.model import MDP
 from torchq.mdp.policies import NO_ACTION
 from torchq.mdp.space import Space
 from torchq.protocols import Scorer
-from torchq.rules.baselines import gradients
+from torchq.rules.baselines import EndAsReference, gradients
+from torchq.rules.counting import Counting
+from torchq.rules.gains import PairGain
+from torchq.runtime import counts
 from torchq.runtime.state import RuleState
 from torchq.theory.recovery import q_minus_h
 from torchq.theory.recursion import Exact, Recursion
@@ -27,9 +30,11 @@ def for_user(state: RuleState, maximised: torch.Tensor) -> torch.Tensor:
 
 def weights(state: RuleState) -> torch.Tensor:
     """[runs, width], the weights that are reported, in the layout's order."""
-    last = state.parts.values.weights
-    deviation = _deviation(state)
-    return _per_run(state, last if deviation is None else last + deviation)
+    reported = _reported(state)
+    if state.plan.takes_the_end_as_reference and state.plan.layout.tabular:
+        end = reported[:, state.plan.layout.end, None]
+        reported = reported - end if end.any() else reported
+    return _per_run(state, reported)
 
 
 def scores(state: RuleState, observations: ArrayLike | None = None) -> torch.Tensor:
@@ -72,25 +77,42 @@ def baseline(state: RuleState) -> torch.Tensor:
     if not state.plan.options.delta:
         raise InputError("only a relative rule estimates the average reward; use RelativeQ")
     part = state.parts.baseline
-    level = part.level(torch.arange(state.plan.lanes, device=state.device))
-    deviation = _deviation(state)
-    if deviation is not None:
-        level = level + (gradients(part, deviation) * deviation).sum(1)
-    return _per_run(state, level)
+    lanes = torch.arange(state.plan.lanes, device=state.device)
+    continuing = part.continuing if isinstance(part, EndAsReference) else part
+    reported = _reported(state)
+    level = continuing.level(lanes)
+    if reported is not state.parts.values.weights:
+        level = (gradients(continuing, reported) * reported.nan_to_num(torch.nan, torch.inf, 0)).sum(1)
+    return _per_run(state, torch.where(part.ended, part.held, level) if isinstance(part, EndAsReference) else level)
 
 
 def q_offsets(state: RuleState) -> torch.Tensor:
     """[runs], Q less the estimate."""
     options = state.plan.options
+    part = state.parts.baseline
+    if not options.delta or (isinstance(part, EndAsReference) and not part.relative.any()):
+        return state.parts.values.weights.new_zeros(options.runs)
+    if isinstance(part, EndAsReference):
+        offsets = q_minus_h(baseline(state), part.held.new_zeros(options.runs), options.gamma, options.delta)
+        return offsets * _per_run(state, part.relative)
     end = weights(state)[:, state.plan.layout.end]
-    if not options.delta:
-        return torch.zeros_like(end)
     return q_minus_h(baseline(state), end, options.gamma, options.delta, state.plan.tuning.end_share)
 
 
 def q_values(state: RuleState, observations: ArrayLike | None = None) -> torch.Tensor:
     """[runs,S,A], the estimate of Q."""
     return scores(state, observations) + q_offsets(state)[:, None, None]
+
+
+def visits(state: RuleState) -> torch.Tensor | None:
+    """[runs,S,A], how often each pair was sampled, if the gain keeps count."""
+    rule = state.parts
+    space = state.plan.space
+    if isinstance(rule.gain, Counting):
+        return counts.visits(rule.gain, space)
+    if not isinstance(rule.gain, PairGain) or rule.next_block_end(state.progress):  # its counts may start afresh
+        return None
+    return rule.gain.visits[:, : space.admissible.size].reshape(state.plan.options.runs, -1, *space.shape).sum(1)
 
 
 def recursion(state: RuleState, mdp: Space, sampling: str | None, solve: Callable[[MDP], Exact]) -> Recursion:
@@ -104,8 +126,16 @@ def _features(state: RuleState, points: Floats | Ints) -> torch.Tensor:
     return state.plan.layout.of_observations(torch.tensor(points, device=state.device))
 
 
-def _deviation(state: RuleState) -> torch.Tensor | None:
-    return state.rule().average.deviation(state.steps) if state.plan.options.averaging else None
+def _reported(state: RuleState) -> torch.Tensor:
+    """[lanes, width]: the last iterate, a mean of the iterates, or the solution of the counts."""
+    rule = state.parts
+    if isinstance(rule.gain, Counting):
+        if state.solved is None or state.solved[0] != state.steps:
+            state.solved = state.steps, counts.solution(rule, rule.gain, state.plan.space)
+        return state.solved[1].to(state.device)
+    average = state.rule().average if state.plan.options.averaging else rule.average
+    deviation = average.deviation(state.steps, rule.gain.clocks(state.steps))
+    return rule.values.weights if deviation is None else deviation.add_(rule.values.weights)
 
 
 def _per_run(state: RuleState, per_lane: torch.Tensor) -> torch.Tensor:

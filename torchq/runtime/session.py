@@ -14,11 +14,15 @@ from torchq.kernel.parts import rebind
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.protocols import Session
+from torchq.rules.explorers import Switching
+from torchq.rules.transition import Moment
 from torchq.runtime import readout
 from torchq.runtime.divergence import DivergenceGuard
 from torchq.runtime.state import RuleState
 from torchq.runtime.transitions import TransitionBuffer
 from torchq.theory.recursion import Exact, Recursion
+
+SOLVED_POINTS = 5  # one in so many is recorded where each takes a solve for every run
 
 
 class RuleSession(Session):
@@ -39,26 +43,34 @@ class RuleSession(Session):
                 "synchronous sampling needs a model; a log or a live environment gives one transition at a time"
             )
         state.start(state.synchronous_under(sampling), seed)
+        if state.synchronous and isinstance(problem, MDP) and problem.episodic:  # each sweep takes in the end state
+            runs = torch.arange(state.plan.options.runs, device=state.device)
+            state.parts.baseline.after_end(state.parts.values, Moment(runs, state.steps, None))
         self.problem = problem
         self.backend = loop_type.name
         self.keys = state.keys()
         self.synchronous = state.synchronous
         self.cost = state.parts.cost() if loop_type.fused else None
+        self.recording_spacing = SOLVED_POINTS if state.plan.options.counts_outcomes() else 1
         self._state = state
         self._loop_type = loop_type
         self._solve = solve
         self._guard = DivergenceGuard(state)
         self._parts = state.parts
+        self._plan = state.plan
         self._loop: Loop | None = None
         self._sampler: Sampler | None = None
+        self._given_sampler: Sampler | None = None
         self._player: TransitionBuffer | None = None
         self._recursion: Recursion | None = None
 
     def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
         self._state.note_reward(largest_reward)
         self._notice_changes()
-        if self._sampler is None:
+        if self._sampler is None or sampler is not self._given_sampler:
+            self._given_sampler = sampler
             self._sampler = rebind(sampler, lambda _, tensor: tensor.to(self._state.device))
+            self._loop = None
         if self._loop is None:
             self._loop = self._loop_type(self._state.rule(), self._sampler, self.keys)
         return functools.partial(self._run, self._loop)
@@ -73,6 +85,9 @@ class RuleSession(Session):
     def values(self) -> tuple[torch.Tensor, torch.Tensor]:
         return readout.scores(self._state), readout.q_offsets(self._state)
 
+    def visits(self) -> torch.Tensor | None:
+        return readout.visits(self._state)
+
     def recursion(self) -> Recursion | None:
         self._notice_changes()
         if self._recursion is None and isinstance(self.problem, MDP):
@@ -82,6 +97,10 @@ class RuleSession(Session):
     def fixed_policy(self) -> Floats | None:
         plan = self._state.plan
         return None if plan.traits.samples_next_action else plan.options.exploration.fixed_policy(plan.space)
+
+    def some_runs_choose(self) -> bool:
+        exploration = self._state.parts.exploration
+        return isinstance(exploration, Switching) and bool(exploration.seeks.any())
 
     def next_block_end(self) -> int | None:
         return self._state.next_block_end()
@@ -95,7 +114,7 @@ class RuleSession(Session):
             self._loop = None
 
     def _notice_changes(self) -> None:
-        """A `progress` callback may have given the agent another exploration."""
+        """A `progress` callback may have given the agent another exploration, or a table of counts may have grown."""
         parts = self._state.parts
         if parts is self._parts:
             return
@@ -104,4 +123,6 @@ class RuleSession(Session):
         self._parts = parts
         self._loop = None
         self._player = None
-        self._recursion = None
+        if self._state.plan is not self._plan:
+            self._plan = self._state.plan
+            self._recursion = None

@@ -1,9 +1,10 @@
 """A rule's tensors as the buffers of an nn.Module, with the counters that say where training stands."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from torchq import checks, memory
@@ -13,15 +14,20 @@ from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.space import Space
 from torchq.protocols import MAX_STEPS
 from torchq.rules.averaging import BURN_IN_VISITS, MeanIterate
+from torchq.rules.counting import Counting
+from torchq.rules.explorers import Explorer
 from torchq.rules.gains import Preconditioner
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Schedule
 from torchq.rules.transition import Progress
+from torchq.runtime import reviewing
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 
 BYTES_PER_RUN = 32  # besides the rule's tensors: its position, its key and their copies
 COUNT_LIMITS = {"steps_taken": MAX_STEPS, "gain_visits": MAX_STEPS, "replay": 2**63}
+ENTRIES = "gain_entries"  # the buffers of `Counting` that grow
+SLOTS = "gain_slots"
 
 Conversion = Callable[[torch.Tensor], torch.Tensor]
 
@@ -32,11 +38,12 @@ class RuleState:
     The tensors live in `buffers`, the module's own dictionary, so they follow `.to()` and `state_dict()`.
     """
 
-    def __init__(self, plan: Plan[Options], buffers: Mapping[str, torch.Tensor | None]) -> None:
+    def __init__(self, plan: Plan[Options], buffers: dict[str, torch.Tensor | None]) -> None:
         self.plan = plan
         self.buffers = buffers
         self.dtype = torch.float64  # of the read-outs
         self.largest_reward = 0.0  # in size, since the agent was made or loaded
+        self.solved: tuple[int, torch.Tensor] | None = None  # the step at which counts were last solved, and the result
         self._settings_of_the_rule: set[str] = set()  # its fields that are no buffers
 
     def allocate(self, rule: Rule, module: torch.nn.Module) -> None:
@@ -46,6 +53,7 @@ class RuleState:
             "stream": torch.tensor([options.seed, options.first_run]),
             "steps_taken": torch.tensor(0),
             "synchronous": torch.tensor(False),
+            "step_offset": torch.tensor(0),  # see `Progress`
             "position": torch.tensor(-1).expand(options.runs),
             "minimizes": torch.tensor(self.plan.space.minimize),
             "replay": torch.zeros(2, dtype=torch.long),
@@ -57,7 +65,7 @@ class RuleState:
                 raise InputError(f"{type(rule).__name__} has a field {name}, a name that the agent needs; rename it")
         self._require_memory(rule)
         for name, tensor, saved in tensors(rule):
-            room = torch.from_numpy(memory.aligned_bytes(tensor.nbytes)).view(tensor.dtype)
+            room = torch.from_numpy(memory.aligned_zeros((tensor.nbytes,), np.uint8)).view(tensor.dtype)
             module.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
         for name, counter in counters.items():
             module.register_buffer(name, counter.clone())
@@ -96,7 +104,7 @@ class RuleState:
     @property
     def progress(self) -> Progress:
         synchronous = self.synchronous
-        return Progress(self.steps, 1 if synchronous else self.plan.layout.size, synchronous)
+        return Progress(self.steps, 1 if synchronous else self.plan.layout.size, synchronous, int(self["step_offset"]))
 
     @property
     def parts(self) -> Rule:
@@ -107,10 +115,16 @@ class RuleState:
 
     def rule(self) -> Rule:
         """The rule for the steps to come: `parts`, with what depends on the sampling or on the block."""
-        rule = self.parts
         progress = self.progress
+        self._make_room(progress)
+        rule = self.parts
         schedule = rebind(self.schedule, lambda _, tensor: tensor.to(self.device))
-        rule = dataclasses.replace(rule, gain=dataclasses.replace(rule.gain, schedule=schedule))
+        rule = dataclasses.replace(
+            rule,
+            gain=dataclasses.replace(rule.gain, schedule=schedule),
+            tuner=rule.tuner.for_block(progress),
+            exploration=rule.exploration.for_block(progress),
+        )
         averaging = self.plan.options.averaging
         if averaging and isinstance(rule.average, MeanIterate):
             burn_in = BURN_IN_VISITS * progress.steps_per_sweep if averaging.burn_in is None else averaging.burn_in
@@ -122,16 +136,27 @@ class RuleState:
         return run_keys(self.seed, self.first_run, self.plan.options.runs).to(self.device)
 
     def next_block_end(self) -> int | None:
-        """The step count at which the rule next has work to do on the host."""
-        return self.parts.next_block_end(self.progress)
+        """The step count at which there is next work to do on the host."""
+        rule = self.parts
+        progress = self.progress
+        ends = [rule.next_block_end(progress), reviewing.next_review(rule, progress)]
+        if isinstance(rule.gain, Counting):
+            safe = rule.gain.safe_steps(progress, self.plan.layout.size)
+            ends.append(None if safe is None else progress.steps + safe)
+        return min((end for end in ends if end is not None), default=None)
 
     def count_steps(self, until: int) -> bool:
-        """Notes the steps that a loop has taken. Returns whether they ended a block, which outdates the loop."""
-        ends_block = until == self.next_block_end()
+        """Notes the steps that a loop has taken, and does the work that is due. Returns whether that outdates it."""
+        rule = self.parts
+        before = self.progress
         self["steps_taken"].fill_(until)
-        if ends_block:
-            self.rule().finish_block(self.progress, self.plan.layout)
-        return ends_block
+        progress = before._replace(steps=until)
+        outdated = until == rule.next_block_end(before)
+        if outdated:
+            self.rule().finish_block(progress, self.plan.layout)
+        if until == reviewing.next_review(rule, before):
+            outdated |= reviewing.review(self.parts, self.plan, before, progress)
+        return self._make_room(progress) or outdated
 
     def note_reward(self, size: float) -> None:
         """Keeps `largest_reward` up to date."""
@@ -148,7 +173,10 @@ class RuleState:
             raise InputError(f"this agent counts {last} steps, so it cannot go on with sampling={asked}")
         if seed is not None:
             self["stream"][0] = checks.seed(seed)
-        self["synchronous"].fill_(synchronous)
+        if synchronous != self.synchronous:
+            sweeps = self.progress.sweeps
+            self["synchronous"].fill_(synchronous)
+            self["step_offset"].fill_(sweeps * self.progress.steps_per_sweep - self.steps)
 
     def lacks_mask_or_sign(self, other: Space) -> bool:
         """Whether the agent is new and from a bare `Space`, and the other has a mask or costs for it to take on."""
@@ -198,8 +226,9 @@ class RuleState:
 
     def check_loaded(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
         """Refuses a state that does not fit this agent, or that compiled loops could not index with."""
-        state_dict.setdefault(prefix + "replay", torch.zeros_like(self["replay"]))  # release 0.1.0 had neither
+        state_dict.setdefault(prefix + "replay", torch.zeros_like(self["replay"]))  # release 0.1.0 had none of these
         state_dict.setdefault(prefix + "minimizes", self["minimizes"])
+        state_dict.setdefault(prefix + "step_offset", torch.zeros_like(self["step_offset"]))
         state = {name.removeprefix(prefix): state_dict[name] for name in state_dict if name.startswith(prefix)}
         for name, limit in COUNT_LIMITS.items():
             if name in state and state[name].numel():
@@ -209,12 +238,34 @@ class RuleState:
             raise InputError("one of the agent and the state is for costs, and the other for rewards")
         if "values_weights" in state:
             self._require_same_mask(state["values_weights"])
-        self.parts.check_state(state)
+        rule = self.parts
+        rule.check_state(state)
+        if isinstance(rule.exploration, Explorer):
+            rule.exploration.check_state(state)
+        if isinstance(rule.gain, Counting) and ENTRIES in state:
+            rule.gain.check_state(state, self.plan.space)
+            self.buffers[ENTRIES] = state[ENTRIES].to(self.device, torch.float64, copy=True)
+            self.buffers[SLOTS] = self[SLOTS][:, :1].clone()  # too few, so `_make_room` makes them again
+        self.solved = None
+
+    def trim(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
+        """Leaves the spare room out of a state that is being saved."""
+        gain = self.parts.gain
+        if isinstance(gain, Counting):
+            state_dict[prefix + ENTRIES] = gain.entries[:, : int(gain.used.max()) + 1]
+
+    def _make_room(self, progress: Progress) -> bool:
+        """Enlarges the table of a rule that counts, if it is nearly full. Returns whether it did."""
+        gain = self.parts.gain
+        larger = gain.grown(progress, self.plan.layout.size) if isinstance(gain, Counting) else None
+        if larger:
+            self.buffers[ENTRIES], self.buffers[SLOTS] = larger
+        return larger is not None
 
     def _counts_steps(self) -> bool:
         """Whether the rule depends on the number of steps, and not only on that of visits or samples."""
         by_visits = self.plan.preconditioner in (Preconditioner.PAIR, Preconditioner.NEWTON)
-        return bool(self.plan.options.averaging or self.next_block_end() or not by_visits)
+        return bool(self.plan.options.averaging or self.parts.next_block_end(self.progress) or not by_visits)
 
     def _require_same_mask(self, weights: torch.Tensor) -> None:
         layout = self.plan.layout

@@ -11,11 +11,12 @@ from torchq.errors import InputError
 from torchq.mdp import labels
 from torchq.mdp.space import Space
 from torchq.rules.averaging import Averaging
-from torchq.rules.exploration import Exploration, Uniform
+from torchq.rules.exploration import Directed, Exploration, Uniform, UniformUntilLopsided
 from torchq.runtime.options import Options
+from torchq.runtime.tuning import Tuning
 
 MAX_RUNS = 2**31
-MAY_BE_UNSUPPORTED = "features", "delta", "matrix_gain", "clock", "sync"
+MAY_BE_UNSUPPORTED = "features", "delta", "matrix_gain", "clock", "gain", "sync"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,9 @@ class Traits:
         name: as in `algo=...`, and of the algorithm's file in conf/algo.
         options: the subclass of `Options` that has the algorithm's own.
         delta, exploration: the defaults of those options.
-        unsupported: which it refuses, of "features", "delta", "matrix_gain", "clock" and "sync".
+        unsupported: which it refuses, of "features", "delta", "matrix_gain", "clock", "gain" (with `step` and
+            `averaging`) and "sync".
+        averages: whether a gain that tunes itself goes with a mean of the iterates.
         tables: how many each run has.
         on_policy: whether it learns the values of its exploration, and not the optimal ones.
         samples_next_action: whether the update draws the action that is taken next, as SARSA's does.
@@ -38,8 +41,9 @@ class Traits:
     name: str = ""
     options: type[Options] = Options
     delta: float = 0.0
-    exploration: Exploration = dataclasses.field(default_factory=Uniform)
+    exploration: Exploration = dataclasses.field(default_factory=UniformUntilLopsided)
     unsupported: tuple[str, ...] = ()
+    averages: bool = True
     tables: int = 1
     on_policy: bool = False
     samples_next_action: bool = False
@@ -70,12 +74,15 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
     asked = dataclasses.replace(traits.options(**given), gamma=checks.discount(given["gamma"]))
     space = asked.sampled(space)
     delta = traits.delta if given.get("delta") is None else checks.number("delta", asked.delta, 0)
-    exploration = traits.exploration if given.get("exploration") is None else asked.exploration
-    averaging = Averaging() if given.get("averaging") is True else asked.averaging or None
+    exploration = _default_exploration(traits, asked) if given.get("exploration") is None else asked.exploration
+    averaging = Averaging() if given.get("averaging") is True else asked.averaging
     if not isinstance(exploration, Exploration):
         raise InputError(f"exploration must be one of tq.exploration; got {exploration!r}")
-    if not isinstance(averaging, Averaging | None):
-        raise InputError(f"averaging must be True or tq.Averaging(...); got {averaging!r}")
+    if isinstance(exploration, Directed) and (traits.on_policy or (not space.finite and asked.features is not None)):
+        reason = "learns the values of its exploring policy" if traits.on_policy else "has continuous observations"
+        raise InputError(f"{algorithm} {reason}, so it cannot explore by {type(exploration).__name__}")
+    if not (isinstance(averaging, Averaging | None) or averaging is False):
+        raise InputError(f"averaging must be True, False or tq.Averaging(...); got {averaging!r}")
     if asked.mu is not None and not delta:
         raise InputError("mu has no effect unless the rule is relative; give delta too, or use a relative algorithm")
     options = dataclasses.replace(
@@ -96,16 +103,24 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
     return options
 
 
+def _default_exploration(traits: Traits, asked: Options) -> Exploration:
+    """With features, or on policy, the exploration decides what is learned, so by default it does not change."""
+    sways_the_limit = asked.features is not None or traits.on_policy
+    return Uniform() if sways_the_limit and isinstance(traits.exploration, Directed) else traits.exploration
+
+
 def _refuse_unsupported(algorithm: str, traits: Traits, options: Options) -> None:
     used = {
         "features": options.features is not None,
         "delta": options.delta > 0,
         "clock": options.clock == "global",
+        "gain": options.gain != "auto" or not isinstance(options.step, Tuning | None) or bool(options.averaging),
         "matrix_gain": not isinstance(options.matrix_gain, str | None) or options.matrix_gain == "covariance",
     }
     for name in traits.unsupported:
         if used.get(name):
-            raise InputError(f"{algorithm} does not take the option {name}")
+            others = ", step or averaging" if name == "gain" else ""
+            raise InputError(f"{algorithm} does not take the option {name}{others}")
 
 
 def _owned(name: str, option: Any) -> Any:

@@ -16,6 +16,7 @@ from torchq.hints import ArrayLike, Flags, Ints
 from torchq.mdp.policies import NO_ACTION
 from torchq.protocols import Observed
 from torchq.rules.exploration import Randomized
+from torchq.rules.explorers import Explorer
 from torchq.rules.rule import Rule
 from torchq.runtime.state import RuleState
 from torchq.values.features import FeatureLayout
@@ -106,9 +107,10 @@ class TransitionBuffer:
         actions = self.space.n_actions
         if self.stands_in:
             assert isinstance(layout, FeatureLayout)
-            if isinstance(rule.exploration, Randomized):
+            if isinstance(self.state.parts.exploration, Randomized | Explorer):
+                name = type(self.state.plan.options.exploration).__name__
                 raise InputError(
-                    "a Randomized policy cannot explore with features under action masks; use Uniform or EpsilonGreedy"
+                    f"a {name} policy cannot explore with features under action masks; use Uniform or EpsilonGreedy"
                 )
             blank = weights.new_zeros(self.end, actions, layout.size)
             values = layout.function_on(weights, blank, weights.new_ones(self.end, actions))

@@ -7,6 +7,7 @@ from torchq.rules.steps import Schedule
 FROM_USER = "as given"
 FROM_MODEL = "from the true model"
 MODEL_FREE = "needs no model"
+FROM_SAMPLES = "tuned from each run's own samples"
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Tuning:
     trajectory: Schedule
     sync: Schedule
     source: str
-    end_share: float = 1.0  # how far Q is recovered from the end state, and not from the baseline
+    end_share: float = 1.0  # how far Q is recovered from the end state, not the baseline; less only in old checkpoints
 
     @classmethod
     def both(cls, schedule: Schedule, source: str) -> "Tuning":

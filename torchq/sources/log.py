@@ -6,13 +6,11 @@ from functools import cached_property
 from typing import Unpack
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.csgraph
 
 from torchq import checks, memory
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, Column, FilePath, Flags, Ints, Labels, LabelsLike, Numbers, TableOptions
-from torchq.mdp import graphs
+from torchq.mdp import empirical, graphs
 from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
 from torchq.mdp.space import Space
 from torchq.protocols import Collector, Learner, Session, Source
@@ -55,6 +53,13 @@ class Log(Source):
         self.columns = _owned(columns if count is None else _with_counts(columns, count))
         self.states = self.columns.states
         self.actions = self.columns.actions
+
+    @classmethod
+    def of(cls, columns: Columns, minimize: bool) -> "Log":
+        """A log of columns that torchq has made itself."""
+        log = cls.__new__(cls)
+        vars(log).update(columns=_owned(columns), minimize=minimize, states=columns.states, actions=columns.actions)
+        return log
 
     @classmethod
     def load(
@@ -102,33 +107,19 @@ class Log(Source):
     @cached_property
     def unknown(self) -> Flags:
         """[S]: the states that the log enters, but from which it shows no way on to a return or an end."""
-        size = len(self.states)
-        rows = self.columns
-        left = np.bincount(rows.state, minlength=size) > 0
-        if (left[rows.next_state] | rows.terminated).all():
-            return np.zeros(size, bool)
-        backwards = self._moves(rows).T.tocsr()
-        label = scipy.sparse.csgraph.connected_components(backwards, connection="strong")[1]
-        on_a_cycle = (np.bincount(label)[label] > 1) | (backwards.diagonal() > 0)
-        is_the_end = np.arange(size + 1) == size
-        has_a_future = graphs.reachable(backwards, on_a_cycle | is_the_end)[:-1]
-        entered = np.diff(backwards.indptr)[:-1] > 0
-        return ~has_a_future & (left | entered)
+        return empirical.unknown_states(self.columns)
 
     @cached_property
     def usable(self) -> Columns:
         """The rows that do not lead to an unknown state."""
-        columns = self.columns
-        if not self.unknown.any():
-            return columns
-        kept = columns.terminated | ~self.unknown[columns.next_state]
-        if not kept.any():
+        rows = empirical.usable_rows(self.columns, self.unknown)
+        if not len(rows.state):
             raise InputError(
                 "no row of the log can be used: all lead on to states whose future it never shows, "
-                f"such as {self.states[columns.next_state[-1]]}; "
+                f"such as {self.states[self.columns.next_state[-1]]}; "
                 "mark the rows that end an episode as terminated"
             )
-        return columns.rows(kept)
+        return rows
 
     def visits(self, rows: Columns) -> Ints:
         """[S,A], how often each pair occurs in some of the log's rows."""
@@ -151,7 +142,7 @@ class Log(Source):
         rows = self._replayed
         if learner.gamma == 1:  # as in a model, a free loop stands for the end
             rows = rows._replace(terminated=rows.terminated | self._in_free_loop[rows.state])
-        return ReplayCollector(learner, session, rows, self._fingerprint)
+        return ReplayCollector(learner, session, rows, self._fingerprint, measuring)
 
     @cached_property
     def _replayed(self) -> Columns:
@@ -171,7 +162,7 @@ class Log(Source):
     def _in_free_loop(self) -> Flags:
         """[S]: the states of a set that the log never leaves, and in which it is never paid."""
         rows = self.usable
-        label = graphs.closed_classes(self._moves(rows))[:-1]
+        label = graphs.closed_classes(empirical.moves(rows))[:-1]
         return (label >= 0) & ~np.isin(label, label[rows.state[rows.reward != 0]])
 
     @cached_property
@@ -182,12 +173,6 @@ class Log(Source):
         for column in rows.state, rows.action, rows.next_state, rows.reward, rows.terminated:
             digest.update(np.ascontiguousarray(column).data)
         return 1 + int.from_bytes(digest.digest()[:FINGERPRINT_BYTES])
-
-    def _moves(self, rows: Columns) -> scipy.sparse.csr_array:
-        """The graph of the rows' moves among the states and, last, the end."""
-        end = len(self.states)
-        edges = rows.state, np.where(rows.terminated, end, rows.next_state)
-        return scipy.sparse.csr_array((np.ones(len(rows.state)), edges), (end + 1, end + 1))
 
 
 def _not_counts(values: Numbers) -> Flags:

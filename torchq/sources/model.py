@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torchq import checks
 from torchq.engine import sampling
-from torchq.engine.samplers import Sampler, first_state
+from torchq.engine.samplers import FixedWalk, Sampler, first_state
 from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.mdp.model import MDP
@@ -41,6 +41,8 @@ class ModelCollector(Collector):
         mdp = session.problem
         assert isinstance(mdp, MDP)
         self.session = session
+        self.mdp = mdp
+        self.policy = session.fixed_policy()
         self.largest_reward = max(mdp.outcomes.reward.max(), -mdp.outcomes.reward.min())
         self.sampler: Sampler
         if session.synchronous:
@@ -48,10 +50,13 @@ class ModelCollector(Collector):
             self.sampler = sampling.sweep(mdp)
         else:
             _place(learner, session, mdp)
-            self.sampler = sampling.walk(mdp, session.fixed_policy(), learner.position)
+            walk = sampling.mixed_walk if session.some_runs_choose() else sampling.walk
+            self.sampler = walk(mdp, self.policy, learner.position)
         self.meter = ErrorMeter(session, mdp, learner.gamma) if measuring else None
 
     def ready(self) -> Callable[[int], None]:
+        if isinstance(self.sampler, FixedWalk) and self.session.some_runs_choose():
+            self.sampler = sampling.mixed_walk(self.mdp, self.policy, self.sampler.position)
         return self.session.loop(self.sampler, self.largest_reward)
 
     def measure(self) -> dict[str, Floats]:

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from torchq.engine.samplers import Replay
-from torchq.hints import ArrayLike
+from torchq.hints import ArrayLike, Floats
 from torchq.mdp.columns import Columns
 from torchq.protocols import Collector, Learner, Session
+from torchq.sources.settling import SettlingMeter
 
 
 def next_row(learner: Learner, fingerprint: int, rows: int) -> int:
@@ -20,11 +21,12 @@ def next_row(learner: Learner, fingerprint: int, rows: int) -> int:
 class ReplayCollector(Collector):
     """Every run reads the rows in order, from where the learner stopped in them, and starts again after the last."""
 
-    def __init__(self, learner: Learner, session: Session, rows: Columns, fingerprint: int) -> None:
+    def __init__(self, learner: Learner, session: Session, rows: Columns, fingerprint: int, measuring: bool) -> None:
         space = session.problem
         self.learner = learner
         self.session = session
         self.fingerprint = fingerprint
+        self.settling = SettlingMeter(learner, session) if measuring else None
         self.length = len(rows.state)
         self.largest_reward = max(rows.reward.max(), -rows.reward.min())
         self.start = learner.steps - next_row(learner, fingerprint, self.length)  # the step count before row 0
@@ -50,6 +52,9 @@ class ReplayCollector(Collector):
             self.learner.replay.copy_(torch.tensor([self.fingerprint if row else 0, row]))
 
         return advance
+
+    def measure(self) -> dict[str, Floats]:
+        return self.settling.measure() if self.settling else {}
 
 
 def _tensor(column: ArrayLike) -> torch.Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from torchq.hints import Flags
 from torchq.mdp import graphs
-from torchq.rules.exploration import EpsilonGreedy, Softmax
+from torchq.rules.exploration import EpsilonGreedy, Optimistic, Softmax
 from torchq.solvers.optimum import optimum
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.limit import Limit
@@ -113,6 +113,8 @@ def _classes(dynamics: Dynamics) -> Verdict:
 
 def _steady_exploration(dynamics: Dynamics) -> Verdict:
     recursion = dynamics.recursion
+    if isinstance(recursion.exploration, Optimistic) and _explores(dynamics):
+        return Verdict("Optimistic exploration gives poor actions ever fewer visits, so no covariance is given.", False)
     sways_the_limit = recursion.on_policy or (_explores(dynamics) and not recursion.layout.tabular)
     if not (sways_the_limit and isinstance(recursion.exploration, Softmax)):
         return Verdict()

@@ -15,6 +15,8 @@ from torchq.theory.linearisation import preconditioning
 
 RELATIVE_TOLERANCE = 1e-7
 ABSOLUTE_TOLERANCE = 1e-10  # of the largest initial error
+MEAN_POINTS = 60  # at which the path is read, for a mean that leans to the late iterates
+EARLIEST_SHARE = 0.01
 HALF_STEP = 0.55  # the integral of 1/(t + 0.55) from 0 to n is close to the sum of 1/k
 
 
@@ -22,6 +24,17 @@ def errors_by_time(limit: Limit, slope: Floats, start: Floats, times: Floats) ->
     """[times, cells]: the errors from the values `start`, where time is the sum of the steps."""
     gain = preconditioning(limit.dynamics, slope, 1.0)
     return _errors(limit, start, times, lambda _: gain)
+
+
+def reported_errors(limit: Limit, slope: Floats, start: Floats, steps: Floats) -> Floats:
+    """`errors_by_steps`, or those of the mean of the iterates if that is what is reported."""
+    power = limit.dynamics.recursion.averaging_power
+    if not power:
+        return errors_by_steps(limit, slope, start, steps)
+    edges = np.geomspace(EARLIEST_SHARE, 1, MEAN_POINTS + 1)  # as shares of the steps
+    earlier = np.outer(steps, np.sqrt(edges[:-1] * edges[1:]))
+    errors = errors_by_steps(limit, slope, start, earlier.ravel()).reshape(*earlier.shape, -1)
+    return np.einsum("k,skc->sc", np.diff(edges**power), errors)
 
 
 def errors_by_steps(limit: Limit, slope: Floats, start: Floats, steps: Floats) -> Floats:

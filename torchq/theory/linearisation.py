@@ -43,14 +43,17 @@ class Linearisation:
         self.gain = preconditioning(dynamics, slope, exponent)
         self.lyapunov = Lyapunov(self.gain @ slope, self.gain @ noise[:-1, :-1] @ self.gain.T)
 
-    def covariance(self, scale: float, averaged: bool) -> Floats:
-        """The limit of n^exponent * Cov(iterate), or of n * Cov(mean of the iterates). It must be finite."""
-        if self.exponent < 1 and averaged:  # it then behaves as Newton's method does
-            return self._with_step_one_over_n(self._newton, averaged=False)
+    def covariance(self, scale: float, power: int) -> Floats:
+        """The limit of n^exponent * Cov(iterate), or of n * Cov(mean of the iterates). It must be finite.
+
+        `power` is `Recursion.averaging_power`.
+        """
+        if self.exponent < 1 and power:  # it then behaves as Newton's method does, with that gain
+            return self._with_step_one_over_n(power * self._newton, power=0)
         if self.exponent < 1:
             return scale * self.lyapunov.solve(1.0, 0.0)
-        if averaged or self.noise[-1, -1] > 0:
-            return self._with_step_one_over_n(scale * self.gain, averaged)
+        if power or self.noise[-1, -1] > 0:
+            return self._with_step_one_over_n(scale * self.gain, power)
         return self.lyapunov.solve(scale, 0.5)
 
     def least_covariance(self) -> Floats:
@@ -66,16 +69,17 @@ class Linearisation:
     def _mean_features(self) -> Floats:
         return self.dynamics.rates @ self.dynamics.features
 
-    def _with_step_one_over_n(self, gain: Floats, averaged: bool) -> Floats:
+    def _with_step_one_over_n(self, gain: Floats, power: int) -> Floats:
         """Joins the weights, the empirical mu and (if averaged) the running mean in one recursion."""
         size = len(gain)
-        means = size if averaged else 0
+        means = size if power else 0
         drift = -np.eye(size + 1 + means)
         drift[:size, :size] = gain @ self.slope
         drift[:size, size] = -gain @ self._mean_features
-        drift[size + 1 :, :size] = np.eye(means, size)
+        drift[size + 1 :, :size] = power * np.eye(means, size)
+        drift[size + 1 :, size + 1 :] *= power
         spread = scipy.linalg.block_diag(gain, 1.0)
         noise = np.zeros_like(drift)
         noise[: size + 1, : size + 1] = spread @ self.noise @ spread.T
-        kept = slice(size + 1, None) if averaged else slice(size)
+        kept = slice(size + 1, None) if power else slice(size)
         return Lyapunov(drift, noise).solve(1.0, 0.5)[kept, kept]

@@ -58,7 +58,7 @@ def predict(agent: Predictable, mdp: MDP, sampling: str | None = None) -> "Predi
         raise TooLargeError(
             f"predictions are made for at most {MAX_WEIGHTS:,} pairs; this model has {recursion.mdp.n_pairs:,}"
         )
-    return Prediction(recursion)
+    return Prediction(recursion.settled() if recursion.settled else recursion)
 
 
 class Prediction:
@@ -94,7 +94,7 @@ class Prediction:
     @property
     def notes(self) -> list[str]:
         """Why parts do not apply, and what else to know."""
-        notes = list(self._findings.notes)
+        notes = [*self._findings.notes, *(self.recursion.assumed if self._applies else ())]
         if self._law is None:
             notes.append("The step size is not one of tq.steps, so no covariance or rate is given.")
         if (self._applies or not self.recursion.layout.tabular) and not self.stable:
@@ -214,7 +214,7 @@ class Prediction:
             return None
         if self._exponent == 0 and self.recursion.averaged:
             return None
-        return self._covariance_at(self.gain, self.recursion.averaged)
+        return self._covariance_at(self.gain, self.recursion.averaging_power)
 
     @property
     def covariance(self) -> torch.Tensor | None:
@@ -252,7 +252,7 @@ class Prediction:
             return least * (1 + math.exp(log_excess))
 
         def trace(log_excess: float) -> float:
-            return float(self._covariance_at(gain(log_excess), averaged=False).trace())
+            return float(self._covariance_at(gain(log_excess), power=0).trace())
 
         return gain(
             scipy.optimize.minimize_scalar(trace, bounds=GAIN_SEARCH, method="bounded", options={"xatol": 1e-3}).x
@@ -295,9 +295,11 @@ class Prediction:
     def transient(self, steps: ArrayLike) -> dict[str, torch.Tensor] | None:
         """The sup, span and mse that are left of the initial error after each of `steps`, by the mean ODE."""
         recursion = self.recursion
-        if recursion.preconditioner is Preconditioner.NEWTON or recursion.averaged or not recursion.linearised:
+        has_a_burn_in = recursion.averaging_power == 1
+        jumps = recursion.preconditioner is Preconditioner.NEWTON or (recursion.lifts and self._exponent < 1)
+        if jumps or has_a_burn_in or not recursion.linearised:
             return None
-        errors = flow.errors_by_steps(self._limit, self._slope, self._start(None), checks.reals("steps", steps).ravel())
+        errors = flow.reported_errors(self._limit, self._slope, self._start(None), checks.reals("steps", steps).ravel())
         errors = errors[:, :-1][:, self._dynamics.learned[:-1]]
         return {
             "sup": torch.tensor(np.abs(errors).max(1)),
@@ -342,8 +344,8 @@ class Prediction:
         draws = np.random.default_rng(0).standard_normal((count, len(axes))) @ root
         return float(np.abs(draws).max(1).mean()), float(np.ptp(draws, 1).mean())
 
-    def _covariance_at(self, gain: float, averaged: bool) -> torch.Tensor:
-        return self._on_pairs([system.covariance(gain, averaged) for system in self._reported])
+    def _covariance_at(self, gain: float, power: int) -> torch.Tensor:
+        return self._on_pairs([system.covariance(gain, power) for system in self._reported])
 
     def _with_the_constant_damped(self) -> torch.Tensor | None:
         """The covariance if the constant's eigenvalue, which may be the only one to fail the test, were moved."""
@@ -356,7 +358,7 @@ class Prediction:
         constant_is_an_eigenvector = np.ptp(drift.sum(1)) < ROUNDING
         if not (constant_is_an_eigenvector and self.gain * slowest > LEAST_DECAY):
             return None
-        return self._on_pairs([moved.solve(self.gain, 0.5), *(other.covariance(self.gain, False) for other in others)])
+        return self._on_pairs([moved.solve(self.gain, 0.5), *(other.covariance(self.gain, 0) for other in others)])
 
     def _on_pairs(self, of_weights: list[Floats]) -> torch.Tensor:
         """The covariance of the pairs' values, from independent parts of the weights' covariance."""

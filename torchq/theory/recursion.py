@@ -60,12 +60,20 @@ class Recursion:
     lam: float  # of the eligibility trace
     tables: int  # 2 for double Q-learning
     reports_one_table: bool  # instead of their mean
-    averaged: bool  # whether the mean of the iterates is reported
+    averaging_power: int  # p, if a mean is reported in which the first n iterates weigh n^p together; else 0
+    lifts: bool  # whether a Newton step moves the constant that all values share, where episodes are long
     linearised: bool  # whether the equation above is the whole rule near its limit
     has_target: bool  # whether `exact` is known to be the limit of a table
     initial: Floats  # the mean initial value, in the user's sign: one number, or [S,A]
     solve: Callable[[MDP], Exact]
     scores: Callable[[], torch.Tensor] | None = None  # the runs' present values, [runs,S,A], if there are runs
+    settled: Callable[[], "Recursion"] | None = None  # with fixed ones for a gain and an exploration that adapt
+    assumed: tuple[str, ...] = ()  # in that one, what was put in, as sentences
+
+    @property
+    def averaged(self) -> bool:
+        """Whether a mean of the iterates is reported."""
+        return self.averaging_power > 0
 
     @cached_property
     def exact(self) -> Exact:

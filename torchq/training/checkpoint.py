@@ -20,7 +20,7 @@ from torchq.training.encoding import class_name, decode, encode, learner_class
 from torchq.values.features import Features
 
 FORMAT = "torchq-agent"
-VERSION = 2
+VERSION = 3
 FILE_NAME = "checkpoint.safetensors"
 DTYPES = {str(dtype): dtype for dtype in (torch.float64, torch.float32)}
 SIGNS_OF_DAMAGE = safetensors.SafetensorError, OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError
@@ -93,6 +93,8 @@ def _read(path: Path, features: Features | None) -> tuple[Learner, Any]:
         attachment = migrations.attachment_from_version_1(attachment)
     else:
         described["space"] = decode(json.loads(tensors["space"].numpy().tobytes()), tensors)
+    if version < 3:
+        described = migrations.agent_from_version_2(described)
 
     settings = described["settings"]
     if isinstance(settings.get("features"), str) and settings["features"] == CALLABLE:

@@ -27,6 +27,9 @@ class History:
     reward: on a live environment, the mean reward per step since the last point.
     return: likewise, the mean return of the episodes that ended since then, or else of the last that did. A run that
         has ended none is left out, and it is NaN until some run has.
+    changed: with finite states and no model, the share of the visited states whose greedy action is not what it was at
+        half the steps (or at the start of this call of `train`, if that was later).
+    rare: likewise, the share of those states' pairs that have fewer than 10 samples, if the learner counts them.
     """
 
     runs: int = 0
@@ -99,16 +102,17 @@ def _statistics(values: Floats) -> list[float]:
     return [float(known.mean()), float(known.std())] if known.size else [math.nan, math.nan]
 
 
-def recording_steps(done: int, until: int, steps_per_sweep: int) -> list[int]:
+def recording_steps(done: int, until: int, steps_per_sweep: int, spacing: int = 1) -> list[int]:
     """The log-spaced step counts after `done`, up to and with `until`.
 
-    They are sparse early on, where measuring would cost more than the steps between them.
+    They are sparse early on, where measuring would cost more than the steps between them. `spacing` keeps only
+    one in so many, for a learner whose values are costly to read.
     """
     early_spacing = 2 if steps_per_sweep < SMALL_TABLE else POINTS_PER_DECADE
     points = {until}
     for place in range(POINTS_PER_DECADE * len(str(until))):
         step = round(10 ** (place / POINTS_PER_DECADE))
         earliest = DENSE_FROM * steps_per_sweep if place % early_spacing else steps_per_sweep // 2
-        if done < step < until and step >= earliest:
+        if done < step < until and step >= earliest and place % spacing == 0:
             points.add(step)
     return sorted(points)

@@ -27,6 +27,14 @@ def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any
     return described | {"asked": asked, "dtype": dtype if dtype == "torch.float64" else "torch.float32"}
 
 
+def agent_from_version_2(described: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 2, the default mu did not give way to the end state."""
+    settings = described["settings"]
+    if settings.get("delta") and settings.get("mu", "") is None:
+        settings["mu"] = "uniform" if settings.get("features") is None else "empirical"
+    return described
+
+
 def attachment_from_version_1(attachment: object) -> object:
     """Adds the later settings to those that the command line stored."""
     if isinstance(attachment, dict) and isinstance(attachment.get("options"), dict):

@@ -15,7 +15,14 @@ def merged(agents: list[Agent]) -> Agent:
     joined = {}
     for name, room in whole.state_dict().items():
         shared = name in SHARED_BUFFERS or states[0][name].shape == room.shape
-        joined[name] = states[0][name] if shared else torch.cat([state[name] for state in states])
+        joined[name] = states[0][name] if shared else _joined([state[name] for state in states])
     joined["allowed"] = torch.stack([state["allowed"] for state in states]).all(0)
     whole.load_state_dict(joined)
     return whole
+
+
+def _joined(parts: list[torch.Tensor]) -> torch.Tensor:
+    """Along the runs. Tables of counts differ in length, and are filled up with zeros."""
+    if all(part.shape[1:] == parts[0].shape[1:] for part in parts):
+        return torch.cat(parts)
+    return torch.nn.utils.rnn.pad_sequence([run for part in parts for run in part], batch_first=True)

@@ -56,10 +56,11 @@ def train(
     source = as_source(source)
     until = agent.steps + source.checked_steps(agent, steps)
     measuring = np.ndim(record) > 0 or bool(record)
-    recorded = _recorded_steps(agent, until, record)
+    _recorded_steps(agent, until, record, 1)  # refuses wrong points before the session changes the agent
     history = History(agent.runs) if history is None else history
 
     session = agent.session(source, sampling, seed, backend)
+    recorded = _recorded_steps(agent, until, record, session.recording_spacing)
     stops = recorded.union(recording_steps(agent.steps, until, agent.steps_per_sweep))
     with contextlib.closing(source.collector(agent, session, measuring)) as collector:
         history.backend = session.backend
@@ -68,9 +69,9 @@ def train(
     return history
 
 
-def _recorded_steps(learner: Learner, until: int, record: bool | Sequence[float]) -> set[int]:
+def _recorded_steps(learner: Learner, until: int, record: bool | Sequence[float], spacing: int) -> set[int]:
     if np.ndim(record) == 0 and record in (None, False, True):
-        return set(recording_steps(learner.steps, until, learner.steps_per_sweep)) if record else {until}
+        return set(recording_steps(learner.steps, until, learner.steps_per_sweep, spacing)) if record else {until}
     points = checks.array("record", record)
     if points.ndim != 1:
         raise InputError(f"record must be True, False or a list of step counts; got {record!r}")

@@ -7,15 +7,16 @@ template: |
   Usage: torchq KEY=VALUE ...   (in a checkout: python run.py KEY=VALUE ...)
 
     torchq algo=relq gamma=0.9999                  train 1000 runs, and compare them with the exact answer
-    torchq mdp=file mdp.path=model.csv             your own model
+    torchq mdp=file mdp.path=model.csv             solve your own model
     torchq log=transitions.csv gamma=0.9999        the best policy that a log supports, with intervals
     torchq mdp=gym mdp.id=Taxi-v4 gamma=0.99       a Gymnasium environment
     torchq experiment=predict algo=q               the predicted error, with no training
     torchq -m algo=q,relq gamma=0.99,0.9999        a sweep, with one table and figure
     torchq resume=outputs/... steps=1e7            go on from an earlier run
 
-  Which algo? relq is fast and accurate near gamma = 1. relzap costs more per step, and reaches the
-  least possible error with no tuning. q is Watkins' rule, and double avoids its upward bias.
+  Which algo? By default, what is best for the source. relq is fast and accurate near gamma = 1.
+  empirical counts outcomes, and reaches the least possible error. q is Watkins' rule, and double
+  avoids its upward bias. exact solves a model, with no training.
 
   Main settings:
     gamma      the discount, from 0 to 1; 1 means total or average reward

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from torchq import algorithms, checks, problems
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs import choosing
 from torchq.app.settings.schema import Settings, Tree, unknown
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
@@ -61,7 +62,8 @@ def agent(settings: Settings, source: Source) -> Agent:
     """One run of the agent; `remade` makes more."""
     options = dict(settings.algo)
     catalog = algorithms.catalog()
-    kind = catalog[checks.choice("algo", options.pop("name", None), catalog)]
+    options.pop("name", None)
+    kind = catalog[checks.choice("algo", choosing.algorithm(settings, source), catalog)]
     own_keywords = inspect.signature(kind).parameters.keys() - {"space", "gamma", "options"}
     _refuse_unknown("algo", options, own_keywords | {field.name for field in dataclasses.fields(kind.traits.options)})
     if not isinstance(options["averaging"], bool | None):

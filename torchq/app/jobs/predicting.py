@@ -46,26 +46,35 @@ def agent_summary(
 ) -> AgentSummary:
     """What can be said of an agent before it trains. `settings` has runs and steps as numbers."""
     tuning = agent.resolved.tuning
+    step = StepSize(rule=tuning.schedule(settings.sampling == "sync").formula(), source=tuning.source)
+    if agent.resolved.options.counts_outcomes():
+        step = StepSize(rule="none", source="the counts are solved")
+    has_ended = agent.resolved.takes_the_end_as_reference and getattr(agent.options.sampled(space), "episodic", False)
     return AgentSummary(
         torchq_version=__version__,
         algorithm=type(agent).__name__,
-        estimates="H" if agent.options.delta else "Q",
-        model=Problem(
-            name=settings.log or settings.mdp.get("path") or settings.mdp.get("id") or settings.mdp["name"],
-            states=space.n_states or None,
-            actions=space.n_actions,
-            pairs=space.n_pairs or None,
-            minimize=space.minimize,
-        ),
+        estimates="H" if agent.options.delta and not has_ended else "Q",
+        model=problem(settings, space),
         gamma=settings.gamma,
         runs=int(settings.runs),
         steps=int(settings.steps),
         seed=settings.seed,
         sampling=settings.sampling,
-        step_size=StepSize(rule=tuning.schedule(settings.sampling == "sync").formula(), source=tuning.source),
+        step_size=step,
         prediction=prediction,
         notes=notes,
         settings=settings.tree(),
+    )
+
+
+def problem(settings: Settings, space: Space) -> Problem:
+    """The source, as a summary has it."""
+    return Problem(
+        name=settings.log or settings.mdp.get("path") or settings.mdp.get("id") or settings.mdp["name"],
+        states=space.n_states or None,
+        actions=space.n_actions,
+        pairs=space.n_pairs or None,
+        minimize=space.minimize,
     )
 
 

@@ -13,6 +13,7 @@ import threadpoolctl
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs.choosing import BYTES_PER_OUTCOME, COUNTS_MEMORY
 from torchq.app.settings.schema import Settings, unless_auto
 from torchq.kernel.parts import tensors
 from torchq.protocols import Source
@@ -21,6 +22,7 @@ RUNS = 1000
 STEPS = 1_000_000
 WORK = 1e10  # updates of a small table: about 20 s on two cores
 MEMORY = 5e8  # bytes for all runs
+COUNTED_RUNS = 100  # each is solved at every recorded point
 FEW_RUNS = 10
 FEW_SWEEPS = 1000
 FEWEST_STEPS = 100
@@ -60,6 +62,9 @@ def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
         step_cost = rule.cost() * next((factor for least, factor in SLOWDOWNS.items() if run_bytes > least), 1)
         steps = STEPS
     runs = max(1, min(RUNS, MEMORY / run_bytes, max(FEW_RUNS, WORK / (steps * step_cost))))
+    if agent.resolved.options.counts_outcomes():
+        outcomes = min(agent.space.n_pairs * (agent.space.n_states + 1), math.inf if synchronous else steps)
+        runs = max(1, min(runs, COUNTED_RUNS, COUNTS_MEMORY / BYTES_PER_OUTCOME / outcomes))
     return Size(_rounded(runs), _rounded(min(steps, max(FEWEST_STEPS, WORK / (runs * step_cost)))))
 
 

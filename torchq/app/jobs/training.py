@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from torchq.app.jobs import build, devices, resources, resume, training_result
+from torchq.app.jobs import build, choosing, devices, resources, resume, training_result
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.output.folder import Folder
 from torchq.app.output.result import publish
@@ -76,7 +76,10 @@ def _new(settings: Settings) -> TrainingJob:
     first = runs * shard // settings.shards
     last = runs * (shard + 1) // settings.shards
     agent = template.remade(runs=last - first, first_run=first)
-    return TrainingJob(dataclasses.replace(settings, runs=runs, steps=steps), source, agent, History(agent.runs))
+    name = choosing.algorithm(settings, source)
+    notes = [choosing.WHY_EMPIRICAL] if name == "empirical" != settings.algo["name"] else []
+    chosen = dataclasses.replace(settings, runs=runs, steps=steps, algo=settings.algo | {"name": name})
+    return TrainingJob(chosen, source, agent, History(agent.runs, notes=notes))
 
 
 def _train(job: TrainingJob, folder: Folder, tracker: Tracker) -> None:

@@ -1,5 +1,6 @@
 """The numbers of a finished training job."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -7,22 +8,28 @@ import scipy.special
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.algorithms.empirical import EmpiricalQ
 from torchq.app.jobs.predicting import agent_summary
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.output.console import ERROR_NAMES
 from torchq.app.output.forecast import Forecast
-from torchq.app.output.summary import Interval, Policies, Speed, TrainingSummary
+from torchq.app.output.summary import Exploring, Interval, Policies, Settling, Speed, Spread, StepSize, TrainingSummary
+from torchq.errors import TorchqError
 from torchq.hints import Ints
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.model import MDP
+from torchq.offline.fit import Fit
 from torchq.rules.gains import Preconditioner
+from torchq.runtime import adapted
 from torchq.runtime.assembly import MAX_MATRIX
+from torchq.runtime.papers_gain import NO_DECAY
 from torchq.sources.gym.environment import Environment
 from torchq.training.history import DEVIATION, MEAN
 from torchq.training.losses import losses
 
 NO_LOSS = 1e-9  # relative to the best value
 NEAR_BEST = 0.01
+SETTLED_SHARE = 0.02  # of the states whose action still changes, and of the pairs that are hardly visited
 FEW_VISITS = 100
 PLAYED_RUNS = 100
 PLAYED_EPISODES = 250  # for each run, at most
@@ -45,6 +52,9 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
             for name in history.measures
             if name in ERROR_NAMES
         },
+        "exploration": Exploring(
+            name=type(agent.exploration).__name__, least_visited_share=adapted.seeking_share(agent.rule_state)
+        ),
         "speed": Speed(
             updates_per_second=history.updates_per_second,
             seconds=history.seconds,
@@ -52,6 +62,9 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
             threads=torch.get_num_threads(),
         ),
     }
+    _add_gains(summary["step_size"], agent, forecast)
+    if "changed" in last:
+        summary["settling"] = _settling(agent, last, level)
     if mdp and policies is not None and "optimal" in last:
         summary["policy"] = _policies(mdp, agent.gamma, policies, last["optimal"][MEAN])
     if mdp and agent.options.delta and agent.gamma == 1 and not mdp.episodic:
@@ -73,6 +86,29 @@ def _interval(mean: float, deviation: float, count: int, level: float) -> Interv
 
 def _of_sample(values: torch.Tensor, level: float) -> Interval:
     return _interval(float(values.mean()), float(values.std(correction=0)), values.numel(), level)
+
+
+def _add_gains(step: StepSize, agent: Agent, forecast: Forecast) -> None:
+    """The gain that the runs settled on, and the paper's where that needs no model or the theory has rho*."""
+    gains = adapted.gains(agent.rule_state)
+    if gains is None:
+        return
+    low, median, high = np.quantile(gains, [0.05, 0.5, 0.95]).tolist()
+    step["gain"] = Spread(median=median, low=low, high=high)
+    prediction = forecast.prediction
+    if agent.resolved.preconditioner is Preconditioner.PAIR and (prediction or not agent.options.delta):
+        rate = 1 - agent.gamma * (prediction.rho_star if prediction and agent.options.delta else 1)
+        step["papers_gain"] = 1 / rate if rate > NO_DECAY else None
+
+
+def _settling(agent: Agent, last: dict[str, list[float]], level: float) -> Settling:
+    changed = last["changed"][MEAN]
+    rare = last["rare"][MEAN] if "rare" in last else None
+    settling = Settling(settled=max(changed, rare or 0) <= SETTLED_SHARE, changed=changed, rare=rare)
+    if isinstance(agent, EmpiricalQ):
+        with contextlib.suppress(TorchqError):  # too many states for intervals, or too few samples for a solution
+            settling["undecided_states"] = int(Fit(agent.log(), agent.gamma).undecided(level).sum())
+    return settling
 
 
 def _policies(mdp: MDP, gamma: float, policies: Ints, optimal_share: float) -> Policies:
@@ -123,8 +159,9 @@ def _advice(summary: TrainingSummary, agent: Agent, has_model: bool) -> list[str
         remedies.append("sampling=sync")
     notes = []
     if "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:
-        zap_would_help = agent.resolved.preconditioner is not Preconditioner.NEWTON and agent.layout.width <= MAX_MATRIX
-        stronger = [*remedies, "algo=relzap"] if zap_would_help else remedies
+        has_a_solver = agent.layout.tabular or agent.layout.width <= MAX_MATRIX
+        would_help = has_a_solver and agent.resolved.preconditioner is not Preconditioner.NEWTON
+        stronger = [*remedies, "algo=empirical" if agent.layout.tabular else "algo=relzap"] if would_help else remedies
         notes.append(f"Most runs are more than 1% short of the best value; try {', or '.join(stronger)}.")
     visits = progress.steps / progress.steps_per_sweep
     if agent.space.finite and visits < FEW_VISITS:

@@ -1,5 +1,6 @@
 """Summaries as text, for the terminal and the report."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from torchq.app.output.summary import (
     Interval,
     Policies,
     Predicted,
+    Settling,
+    SolutionSummary,
     Summary,
     TrainingSummary,
 )
@@ -26,18 +29,21 @@ ERROR_NAMES = {
 }
 
 
-def title(summary: AgentSummary | FitSummary) -> str:
+def title(summary: AgentSummary | FitSummary | SolutionSummary) -> str:
     """The algorithm, the problem and the discount."""
     return f"{summary['algorithm']} on {Path(summary['model']['name']).name}, gamma = {summary['gamma']:.15g}"
 
 
 def training(summary: TrainingSummary) -> str:
     """The text of a training job."""
-    lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps") + _errors(summary)
+    lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps")
+    lines += _adapted(summary) + _errors(summary)
     if summary["prediction"]:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
     if "policy" in summary:
         lines += _policies(summary["policy"])
+    if "settling" in summary:
+        lines += _settling(summary["settling"], summary["confidence"])
     if "average" in summary:
         average = summary["average"]
         lines.append(
@@ -80,12 +86,8 @@ def fit(summary: FitSummary, policy: Table) -> str:
     level = _percent(summary["confidence"])
     lines = [
         f"{title(summary)}: {log['rows']:,} rows, {log['states']:,} states, {log['actions']:,} actions",
-        "",
-        aligned(list(policy), first_rows(policy, SHOWN_STATES), digits=7),
+        *_first_states(policy, log["states"]),
     ]
-    if log["states"] > SHOWN_STATES:
-        lines.append(f"  ... and {log['states'] - SHOWN_STATES:,} more in policy.csv")
-    lines.append("")
     if "undecided_states" in summary:
         lines.append(
             f"At {level} confidence, the data cannot yet tell the best action in "
@@ -99,6 +101,18 @@ def fit(summary: FitSummary, policy: Table) -> str:
         paid = "cost" if log["minimize"] else "reward"
         lines.append(f"Long-run average {paid} of this policy: {average['mean']:.6g} per step{bounds}.")
     return with_notes(lines, summary)
+
+
+def solution(summary: SolutionSummary, policy: Table) -> str:
+    """The text of `algo=exact`."""
+    model = summary["model"]
+    states = model["states"] or 0
+    paid = "cost" if model["minimize"] else "reward"
+    worth = f"Best expected {paid} from the start: {number(summary['start_value'], 7)}."
+    if summary["start_value"] is None:
+        worth = f"Best long-run average {paid}: {number(summary['average']['mean'], 7)} per step. Values are relative."
+    heading = f"{title(summary)}: {states:,} states, {model['actions']:,} actions"
+    return with_notes([heading, *_first_states(policy, states), worth], summary)
 
 
 def with_notes(lines: list[str], summary: Summary) -> str:
@@ -123,9 +137,43 @@ def aligned(header: list[str], rows: Iterable[Sequence[object]], digits: int = 4
     return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def _first_states(policy: Table, states: int) -> list[str]:
+    more = [f"  ... and {states - SHOWN_STATES:,} more in policy.csv"] if states > SHOWN_STATES else []
+    return ["", aligned(list(policy), first_rows(policy, SHOWN_STATES), digits=7), *more, ""]
+
+
 def _heading(summary: AgentSummary, size: str) -> list[str]:
     step = summary["step_size"]
     return [f"{title(summary)}: {size} ({summary['sampling']})", f"Step size: {step['rule']} ({step['source']})"]
+
+
+def _adapted(summary: TrainingSummary) -> list[str]:
+    """What the gain and the exploration came to."""
+    lines = []
+    step = summary["step_size"]
+    if "gain" in step:
+        gain = step["gain"]
+        spread = f" (90% from {gain['low']:.3g} to {gain['high']:.3g})" if gain["low"] < gain["high"] else ""
+        papers = f"; the paper's is {number(step['papers_gain'] or math.inf, 3)}" if "papers_gain" in step else ""
+        lines.append(f"  The runs' median g is {gain['median']:.3g}{spread}{papers}.")
+    exploring = summary["exploration"]
+    if exploring["name"] == "UniformUntilLopsided" and exploring["least_visited_share"]:
+        share = exploring["least_visited_share"]
+        lines.append(f"Exploration: {share:.0%} of runs had lopsided counts, and went for the least visited pairs.")
+    return lines
+
+
+def _settling(settling: Settling, level: float) -> list[str]:
+    facts = f"the greedy action changed in {settling['changed']:.1%} of the visited states over the last half"
+    if settling["rare"] is not None:
+        facts += f", and {settling['rare']:.1%} of their pairs have under 10 samples"
+    lines = [f"{'Settled' if settling['settled'] else 'Not settled'}: {facts}."]
+    if "undecided_states" in settling:
+        lines.append(
+            f"  At {_percent(level)} confidence, the first run's counts cannot yet tell the best action in "
+            f"{settling['undecided_states']:,} states."
+        )
+    return lines
 
 
 def _measure(summary: AgentSummary, name: str) -> str:

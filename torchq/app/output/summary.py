@@ -5,7 +5,7 @@ from typing import NotRequired, TypeAlias, TypedDict
 
 from torchq.app.settings.schema import Tree
 
-VERSION = 2
+VERSION = 3
 
 Cell: TypeAlias = str | float | None
 Row: TypeAlias = dict[str, Cell]
@@ -49,6 +49,32 @@ class StepSize(TypedDict):
 
     rule: str
     source: str
+    gain: NotRequired["Spread"]  # over the runs, once a gain that tunes itself has trained
+    papers_gain: NotRequired[float | None]  # where the theory has rho*; null if it is infinite
+
+
+class Spread(TypedDict):
+    """The median over runs, and the range of the middle 90%."""
+
+    median: float
+    low: float
+    high: float
+
+
+class Exploring(TypedDict):
+    """The exploration's class, and the share of the runs that head for the least visited pairs."""
+
+    name: str
+    least_visited_share: float
+
+
+class Settling(TypedDict):
+    """What can be told with no model; `History` explains "changed" and "rare"."""
+
+    settled: bool
+    changed: float
+    rare: float | None
+    undecided_states: NotRequired[int]  # by the first run's counts, if it keeps them
 
 
 class SamplesNeeded(TypedDict):
@@ -131,6 +157,8 @@ class TrainingSummary(AgentSummary, _Earned):
 
     confidence: float
     errors: dict[str, Interval]
+    exploration: Exploring
+    settling: NotRequired[Settling]
     policy: NotRequired[Policies]
     average: NotRequired[Average]
     speed: Speed
@@ -158,6 +186,18 @@ class FitSummary(Summary):
     unknown_states: list[object]
     undecided_states: NotRequired[list[object]]
     average: dict[str, float | None]  # mean, and with intervals low and high
+
+
+class SolutionSummary(Summary):
+    """That of `algo=exact`. It has the value from the start or, for a continuing model at gamma = 1, the average."""
+
+    torchq_version: str
+    algorithm: str
+    gamma: float
+    model: Problem
+    start_value: float | None
+    average: dict[str, float | None]  # mean
+    residual: float
 
 
 class StudySummary(Summary):

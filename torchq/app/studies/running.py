@@ -34,6 +34,7 @@ from torchq.training.history import MEAN, History
 from torchq.training.train import train
 
 MAX_KEPT = 1_000_000  # estimates per recorded step, for the panels that need every run
+ABOUT_ONE_TRIAL = "The eigenvalue test", "The prediction assumes the gain"  # notes; studies fail that test on purpose
 
 
 class Setup(NamedTuple):
@@ -60,7 +61,7 @@ def run(settings: Settings, folder: Folder, given: list[str]) -> None:
         except DivergenceError as error:
             notes.append(f"{describe(setup.place) or type(setup.agent).__name__}: {error}.")
     from_theory = dict.fromkeys(note for trial in trials for note in trial.forecast.notes)
-    notes += [note for note in from_theory if not note.startswith("The eigenvalue test")]  # studies fail it on purpose
+    notes += [note for note in from_theory if not note.startswith(ABOUT_ONE_TRIAL)]
     notes += ignored_note(setups[0].mdp.ignored_columns)
     with Tracker(settings.tree(), folder) as tracker:
         publish(_result(study, settings, trials, notes), folder, tracker)
@@ -115,7 +116,7 @@ def _trial(setup: Setup, steps: int, keep_runs: bool) -> Trial:
 
     agent.to(devices.chosen(settings, agent, mdp, steps))
     history = train(agent, mdp, steps, sampling=settings.sampling, backend=settings.backend, progress=keep)
-    forecast = Forecast.where_possible(template, mdp, settings.sampling)
+    forecast = Forecast.where_possible(agent, mdp, settings.sampling)
     return Trial(place, type(agent).__name__, settings, forecast, history, estimates)
 
 

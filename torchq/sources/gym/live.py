@@ -8,6 +8,7 @@ from torchq.hints import Floats
 from torchq.kernel import fold_in
 from torchq.protocols import Collector, Learner, Observed, Session
 from torchq.sources.gym.batch import EnvironmentBatch, Step
+from torchq.sources.settling import SettlingMeter
 
 
 class LiveCollector(Collector):
@@ -23,6 +24,7 @@ class LiveCollector(Collector):
         self.masked = batch.mask is not None
         self.running_return = np.zeros(learner.runs)  # of each run's episode so far
         self.mean_return = np.full(learner.runs, np.nan)  # at the last measurement
+        self.settling = SettlingMeter(learner, session)
         self._clear_sums()
 
     def ready(self) -> Callable[[int], None]:
@@ -33,7 +35,7 @@ class LiveCollector(Collector):
         self.mean_return = np.where(self.episodes > 0, self.returns / np.maximum(self.episodes, 1), self.mean_return)
         per_step = np.where(self.steps > 0, self.rewards / np.maximum(self.steps, 1), np.nan)
         self._clear_sums()
-        return {"return": self.mean_return, "reward": per_step}
+        return {"return": self.mean_return, "reward": per_step} | self.settling.measure()
 
     def close(self) -> None:
         self.batch.close()

@@ -1,0 +1,2 @@
+# Counts outcomes, and solves the counts
+name: empirical

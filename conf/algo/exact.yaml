@@ -1,0 +1,2 @@
+# Solves the model, with no training
+name: exact

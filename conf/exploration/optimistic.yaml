@@ -1,0 +1,2 @@
+# earns while it learns
+name: Optimistic

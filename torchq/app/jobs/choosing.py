@@ -1,0 +1,35 @@
+"""What is done with a source when no `algo` is named."""
+
+from torchq.app.settings.overrides import sets_any
+from torchq.app.settings.schema import Settings, defaults, unless_auto
+from torchq.protocols import Source
+
+ONLY_FOR_TRAINING = "algo", "step", "exploration", "features", "steps", "runs", "sampling", "seed", "shard", "resume"
+BYTES_PER_OUTCOME = 60  # in a table of counts, with its spare room
+COUNTS_MEMORY = 4e9  # bytes for all runs
+USUAL_STEPS = 1_000_000
+WHY_EMPIRICAL = "No algo was named, so the outcomes are counted and solved, which makes the most of each sample."
+WHY_EXACT = "No algo was named, so the model was solved exactly. To learn it from samples, add algo=relq."
+
+
+def solves_exactly(settings: Settings, given: list[str]) -> bool:
+    """A model file is solved, unless the command says something about training."""
+    name = settings.algo.get("name")
+    others = [override for override in given if override != "algo=auto"]
+    is_a_file = settings.mdp["name"] == "file" and not settings.log
+    return name == "exact" or (name == "auto" and is_a_file and not sets_any(others, *ONLY_FOR_TRAINING))
+
+
+def algorithm(settings: Settings, source: Source) -> object:
+    """The name of the learner. An environment with finite states gets `empirical`, if that takes the settings."""
+    name = settings.algo.get("name")
+    if name != "auto":
+        return name
+    space = source.space
+    is_an_environment = settings.mdp["name"] == "gym" and not settings.log and space.finite
+    has_a_step = settings.step["name"] != "auto" or settings.algo != defaults()["algo"] | {"name": "auto"}
+    if not is_an_environment or has_a_step or settings.features["name"] != "auto":
+        return "relq"
+    samples = unless_auto(settings.steps, USUAL_STEPS) * (space.n_pairs if settings.sampling == "sync" else 1)
+    outcomes = min(space.n_pairs * (space.n_states + 1), samples)
+    return "empirical" if BYTES_PER_OUTCOME * outcomes * unless_auto(settings.runs, 1) <= COUNTS_MEMORY else "relq"
