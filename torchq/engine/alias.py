@@ -6,7 +6,7 @@ import torch
 from torchq import memory
 from torchq.errors import TooLargeError
 from torchq.hints import Floats, Ints
-from torchq.kernel import Array, Num, Part, index, integer
+from torchq.kernel import Array, Num, Part, index, integer, length
 from torchq.kernel.bits import LOW_HALF, below, shift
 from torchq.kernel.compiler import jit
 from torchq.kernel.primitives import Static, static
@@ -31,7 +31,7 @@ class Alias(Part):
 
     first: Array  # [groups + 1]
     codes: Array  # [slots * stride]
-    stride: int
+    stride: Static
     rewards: Array  # by pair, or by outcome
     by_pair: Static
 
@@ -42,7 +42,7 @@ class Alias(Part):
 
     def draw(self, group: Num, bits: Num) -> Num:
         """An entry of one of the group's slots, for `landing`, `pair` and `reward`."""
-        start = self.stride * self.slot(group, bits)
+        start = length(self.stride) * self.slot(group, bits)
         return start + below(bits, self.codes[index(start)])
 
     def landing(self, entry: Num) -> Num:
@@ -52,7 +52,7 @@ class Alias(Part):
         return integer(self.codes[index(entry + PAIR)])
 
     def reward(self, entry: Num, pair: Num) -> Num:
-        return self.rewards[index(pair if len(self.by_pair) else self.codes[index(entry + self.stride - 2)])]
+        return self.rewards[index(pair if len(self.by_pair) else self.codes[index(entry + length(self.stride) - 2)])]
 
 
 class EvenAlias(Alias):
@@ -61,7 +61,7 @@ class EvenAlias(Alias):
     slots: int
 
     def slot(self, group: Num, bits: Num) -> Num:
-        return integer(group) * self.slots + ((integer(shift(bits, 32)) * self.slots) >> 32)
+        return (((integer(group) << 32) + integer(shift(bits, 32))) * self.slots) >> 32
 
 
 def alias_tables(offsets: Ints, probability: Floats, fields: list[Ints], rewards: Floats, by_pair: bool) -> Alias:
@@ -92,7 +92,7 @@ def alias_tables(offsets: Ints, probability: Floats, fields: list[Ints], rewards
     common = (
         torch.from_numpy(first.astype(np.int32)),
         torch.from_numpy(codes.ravel()),
-        stride,
+        static(stride),
         torch.from_numpy(rewards),
         static(by_pair),
     )

@@ -26,6 +26,8 @@ RUNS_PER_THREAD = 8  # at least; threads that write to neighbouring runs would f
 
 # Fewer runs advance together as their tables outgrow the caches. These were found by measurement.
 SMALL_RUN_BYTES = 2**12
+SMALL_BATCH_BYTES = 20_000
+LEAST_SMALL_BATCH = 16
 MATRIX_BATCH_BYTES = 2**14
 TABLE_BATCH_BYTES = 2**22
 LARGE_TABLE_BATCH = 4, 16  # at least, and at most
@@ -52,6 +54,7 @@ def walk(rule: Rule, sampler: Walk, keys: Array, share: Share, done: int, until:
             shared_bits = tick(time)
             for k in range(count):  # vectorised
                 bits[index(k)] = mix(keys[index(low + k)] + shared_bits)
+            for k in range(count):
                 bits[index(MAX_BATCH + k)] = sampler.draw(rule, Moment(low + k, time, bits[index(k)]))
             for k in range(count):
                 sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
@@ -125,5 +128,5 @@ def _batch(run_bytes: int, reads_matrix: bool) -> int:
     if reads_matrix:
         return int(np.clip(MATRIX_BATCH_BYTES // run_bytes, 1, MAX_BATCH))
     if run_bytes <= SMALL_RUN_BYTES:
-        return MAX_BATCH
+        return int(np.clip(SMALL_BATCH_BYTES // run_bytes // SIMD_WIDTH * SIMD_WIDTH, LEAST_SMALL_BATCH, MAX_BATCH))
     return int(np.clip(TABLE_BATCH_BYTES // run_bytes, *LARGE_TABLE_BATCH))

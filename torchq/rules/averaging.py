@@ -82,7 +82,7 @@ class TailMean(Average):
     lag: Array
 
     def deviation(self, steps: int, clocks: torch.Tensor | int) -> torch.Tensor:
-        n = clocks.double().clamp_(min=1) if isinstance(clocks, torch.Tensor) else float(max(clocks, 1))
+        n = clocks.clamp(min=1).double() if isinstance(clocks, torch.Tensor) else float(max(clocks, 1))
         n *= n
         n *= n
         return torch.div(self.lag, n).neg_()

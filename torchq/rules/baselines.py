@@ -158,5 +158,5 @@ class EndAsReference(Baseline):
 def gradients(baseline: Baseline, like: torch.Tensor) -> torch.Tensor:
     """[lanes, width], the baseline's gradient in each lane's weights."""
     rows = torch.zeros_like(like)
-    baseline.add_gradient(rows, torch.arange(len(like), device=like.device))
+    baseline.add_gradient(rows, slice(None))
     return rows

@@ -17,7 +17,7 @@ def _sweeps_at_reviews() -> list[int]:
 
 
 SWEEPS = _sweeps_at_reviews()
-WARM_UP = SWEEPS[bisect.bisect(SWEEPS, 2000)]  # sweeps, after which the gain and the kind of exploration are settled
+WARM_UP = SWEEPS[bisect.bisect(SWEEPS, 1000)]  # sweeps, after which the gain and the kind of exploration are settled
 
 
 def next_review(progress: Progress) -> int:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from torchq.hints import Flags, Floats, Ints
+from torchq.hints import Flags, Floats
 from torchq.kernel import length
 from torchq.kernel.compiler import jit
 from torchq.kernel.host import as_arrays
@@ -156,7 +156,7 @@ def _lift(rule: Rule, tuner: Probing, baseline: EndAsReference, progress: Progre
 @jit
 def _mark_greedy(
     weights: Floats,
-    visits: Ints,
+    visits: Floats,
     probe: Floats,
     watched: Flags,
     n_states: int,

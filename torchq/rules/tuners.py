@@ -4,6 +4,7 @@ A probe table follows the learner's update with no reward, which is the recursio
 the rate at which the probe decays. docs/algorithms.md has the method.
 """
 
+from dataclasses import replace
 from typing import Protocol
 
 from torchq.kernel import Array, Num, Part, index, length, real
@@ -82,10 +83,11 @@ class Lifting(Tuned):
     samples: Array  # [lanes]
     end: int  # the end state
     may_lift: Static
+    lifting: bool  # whether any lane does so in this block
     contended: Static
 
     def note_error(self, rule: Followed, lane: Num, step: Transition, error: Num) -> None:
-        if length(self.may_lift):
+        if length(self.may_lift) and self.lifting:
             counted = real(self.greedy[index(lane), index(step.pair)])
             leak = 1 - rule.gamma * real(step.next_state != self.end)
             accumulate(self.errors, lane, counted * error, self.contended)
@@ -128,6 +130,7 @@ class Probing(Lifting):
         accumulate(self.exposure, lane, alpha * value * value, self.contended)
 
     def for_block(self, progress: Progress) -> Tuner:
+        tuner = replace(self, lifting=bool(self.longest_lift.any()))
         if progress.sweeps < reviews.WARM_UP:
-            return self
-        return self.narrowed(Lifting if self.longest_lift.any() else Tuned)
+            return tuner
+        return tuner.narrowed(Lifting if tuner.lifting else Tuned)

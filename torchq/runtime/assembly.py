@@ -72,7 +72,7 @@ def _gain(plan: Plan[Options]) -> Gain:
     if plan.preconditioner is Preconditioner.NONE:
         return GlobalGain(schedule)
     if plan.preconditioner is Preconditioner.PAIR:
-        return PairGain(schedule, plan.zeros(layout.width, dtype=torch.long))
+        return PairGain(schedule, plan.zeros(layout.width))  # floats, which spare the loop a conversion
     require_matrix(layout.width)
     scratch = plan.zeros(layout.width)
     if plan.preconditioner is Preconditioner.COVARIANCE:
@@ -103,6 +103,7 @@ def _tuner(plan: Plan[Options], weights: torch.Tensor) -> Tuner:
         samples=number,
         end=plan.space.n_states,
         may_lift=static(per_pair and plan.takes_the_end_as_reference),
+        lifting=False,
         contended=UNCONTENDED,
         probe=plan.zeros(plan.layout.width),
         level=number,

@@ -77,11 +77,11 @@ def baseline(state: RuleState) -> torch.Tensor:
     if not state.plan.options.delta:
         raise InputError("only a relative rule estimates the average reward; use RelativeQ")
     part = state.parts.baseline
-    lanes = torch.arange(state.plan.lanes, device=state.device)
     continuing = part.continuing if isinstance(part, EndAsReference) else part
     reported = _reported(state)
-    level = continuing.level(lanes)
-    if reported is not state.parts.values.weights:
+    if reported is state.parts.values.weights:
+        level = continuing.level(torch.arange(state.plan.lanes, device=state.device))
+    else:
         level = (gradients(continuing, reported) * reported.nan_to_num(torch.nan, torch.inf, 0)).sum(1)
     return _per_run(state, torch.where(part.ended, part.held, level) if isinstance(part, EndAsReference) else level)
 
@@ -112,7 +112,7 @@ def visits(state: RuleState) -> torch.Tensor | None:
         return counts.visits(rule.gain, space)
     if not isinstance(rule.gain, PairGain) or rule.next_block_end(state.progress):  # its counts may start afresh
         return None
-    return rule.gain.visits[:, : space.admissible.size].reshape(state.plan.options.runs, -1, *space.shape).sum(1)
+    return rule.gain.visits[:, : space.admissible.size].reshape(state.plan.options.runs, -1, *space.shape).sum(1).long()
 
 
 def recursion(state: RuleState, mdp: Space, sampling: str | None, solve: Callable[[MDP], Exact]) -> Recursion:

@@ -36,5 +36,6 @@ def _explores_by_solving(rule: Rule, progress: Progress) -> bool:
     return isinstance(rule.gain, Counting) and rule.exploration.follows_values() and not progress.synchronous
 
 
-def _kind_of_loop(rule: Rule, progress: Progress) -> tuple[type, bool]:
-    return type(rule.tuner.for_block(progress)), progress.sweeps < reviews.WARM_UP
+def _kind_of_loop(rule: Rule, progress: Progress) -> tuple[bool, bool]:
+    lifts = isinstance(rule.tuner, Probing) and bool(rule.tuner.longest_lift.any())
+    return lifts, progress.sweeps < reviews.WARM_UP

@@ -72,7 +72,8 @@ class RuleSession(Session):
             self._sampler = rebind(sampler, lambda _, tensor: tensor.to(self._state.device))
             self._loop = None
         if self._loop is None:
-            self._loop = self._loop_type(self._state.rule(), self._sampler, self.keys)
+            may_end = not isinstance(self.problem, MDP) or self.problem.episodic
+            self._loop = self._loop_type(self._state.rule(may_end), self._sampler, self.keys)
         return functools.partial(self._run, self._loop)
 
     def player(self, masked: bool) -> TransitionBuffer:

@@ -1,6 +1,7 @@
 """A rule's tensors as the buffers of an nn.Module, with the counters that say where training stands."""
 
 import dataclasses
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,9 @@ from torchq.kernel.bits import run_keys
 from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.space import Space
 from torchq.protocols import MAX_STEPS
+from torchq.rules import reviews
 from torchq.rules.averaging import BURN_IN_VISITS, MeanIterate
+from torchq.rules.baselines import EndAsReference
 from torchq.rules.counting import Counting
 from torchq.rules.explorers import Explorer
 from torchq.rules.gains import Preconditioner
@@ -44,6 +47,7 @@ class RuleState:
         self.dtype = torch.float64  # of the read-outs
         self.largest_reward = 0.0  # in size, since the agent was made or loaded
         self.solved: tuple[int, torch.Tensor] | None = None  # the step at which counts were last solved, and the result
+        self._idle_until = 0  # a step count before which no work is due, as far as is known
         self._settings_of_the_rule: set[str] = set()  # its fields that are no buffers
 
     def allocate(self, rule: Rule, module: torch.nn.Module) -> None:
@@ -109,12 +113,15 @@ class RuleState:
     @property
     def parts(self) -> Rule:
         """The rule on the module's buffers, for reading. It is the same object until they move or an option changes."""
-        if any(old is not new for old, new in zip(self._bound_to, self.buffers.values(), strict=False)):
+        if any(map(operator.is_not, self._bound_to, self.buffers.values())):
             self._bind(self._parts)
         return self._parts
 
-    def rule(self) -> Rule:
-        """The rule for the steps to come: `parts`, with what depends on the sampling or on the block."""
+    def rule(self, may_end: bool = True) -> Rule:
+        """The rule for the steps to come: `parts`, with what depends on the sampling or on the block.
+
+        If no transition `may_end`, it is spared the work of watching for that.
+        """
         progress = self.progress
         self._make_room(progress)
         rule = self.parts
@@ -125,6 +132,9 @@ class RuleState:
             tuner=rule.tuner.for_block(progress),
             exploration=rule.exploration.for_block(progress),
         )
+        spared = not may_end and progress.sweeps >= reviews.WARM_UP  # before that, it is not worth another loop
+        if isinstance(rule.baseline, EndAsReference) and spared and rule.baseline.relative.all():
+            rule = dataclasses.replace(rule, baseline=rule.baseline.continuing)
         averaging = self.plan.options.averaging
         if averaging and isinstance(rule.average, MeanIterate):
             burn_in = BURN_IN_VISITS * progress.steps_per_sweep if averaging.burn_in is None else averaging.burn_in
@@ -147,6 +157,9 @@ class RuleState:
 
     def count_steps(self, until: int) -> bool:
         """Notes the steps that a loop has taken, and does the work that is due. Returns whether that outdates it."""
+        if until < self._idle_until:
+            self["steps_taken"].fill_(until)
+            return False
         rule = self.parts
         before = self.progress
         self["steps_taken"].fill_(until)
@@ -156,7 +169,9 @@ class RuleState:
             self.rule().finish_block(progress, self.plan.layout)
         if until == reviewing.next_review(rule, before):
             outdated |= reviewing.review(self.parts, self.plan, before, progress)
-        return self._make_room(progress) or outdated
+        outdated |= self._make_room(progress)
+        self._idle_until = self.next_block_end() or MAX_STEPS
+        return outdated
 
     def note_reward(self, size: float) -> None:
         """Keeps `largest_reward` up to date."""
@@ -174,6 +189,7 @@ class RuleState:
         if seed is not None:
             self["stream"][0] = checks.seed(seed)
         if synchronous != self.synchronous:
+            self._idle_until = 0
             sweeps = self.progress.sweeps
             self["synchronous"].fill_(synchronous)
             self["step_offset"].fill_(sweeps * self.progress.steps_per_sweep - self.steps)
@@ -247,6 +263,7 @@ class RuleState:
             self.buffers[ENTRIES] = state[ENTRIES].to(self.device, torch.float64, copy=True)
             self.buffers[SLOTS] = self[SLOTS][:, :1].clone()  # too few, so `_make_room` makes them again
         self.solved = None
+        self._idle_until = 0
 
     def trim(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
         """Leaves the spare room out of a state that is being saved."""
@@ -259,6 +276,7 @@ class RuleState:
         gain = self.parts.gain
         larger = gain.grown(progress, self.plan.layout.size) if isinstance(gain, Counting) else None
         if larger:
+            self._idle_until = 0
             self.buffers[ENTRIES], self.buffers[SLOTS] = larger
         return larger is not None
 

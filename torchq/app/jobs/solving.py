@@ -24,9 +24,7 @@ def run(settings: Settings, folder: Folder) -> None:
     """Publishes the optimal policy and values."""
     mdp = None if settings.log or settings.resume or settings.shard is not None else build.source(settings).model
     if mdp is None:
-        raise InputError(
-            "algo=exact solves a model, so it does not go with a log, a live environment, resume or shards"
-        )
+        raise InputError("algo=exact solves a model, so it takes no log, live environment, resume or shards")
     solution = solve(mdp, settings.gamma)
     used = {key: value for key, value in settings.tree().items() if key not in UNUSED} | {"algo": {"name": "exact"}}
     why = [choosing.WHY_EXACT] if settings.algo["name"] == "auto" else []
