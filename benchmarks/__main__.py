@@ -5,11 +5,12 @@ import sys
 
 import torch
 
-from benchmarks import accuracy, commands, loops, tools
+from benchmarks import accuracy, commands, loops, regret, tools
 
 SUITES = {
     "headline": loops.headline,
     "rules": loops.rules,
+    "adaptive": loops.adaptive,
     "shapes": loops.shapes,
     "features": loops.features,
     "scaling": loops.scaling,
@@ -17,9 +18,10 @@ SUITES = {
     "solve": tools.solvers,
     "logs": tools.logs,
     "commands": commands.commands,
-    "efficiency": accuracy.efficiency,
+    "defaults": accuracy.defaults,
+    "horizons": accuracy.horizons,
+    "regret": regret.regret,
     "coverage": accuracy.coverage,
-    "policies": accuracy.policies,
     "gpu": loops.gpu,
 }
 

@@ -23,7 +23,7 @@ algo:  # what every algorithm takes
   mu: null  # uniform, empirical, [state, action] or a table
   init: 0  # a number, random, [low, high], or exact to start at the answer
   matrix_gain: auto  # none, covariance or a matrix
-  averaging: null  # true, false, or the burn-in in steps; null: a mean of the late iterates, if the gain tunes itself
+  averaging: null  # true, false, or the burn-in in steps; null: a mean of the late iterates, if the gain is auto
 
 log: null  # a file of transitions, in place of mdp
 columns:  # the file's own names, where they differ; null ignores an optional column

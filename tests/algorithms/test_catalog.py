@@ -80,7 +80,7 @@ def test_a_new_algorithm_is_found_from_python(use, expected, extended):
 
 def test_each_algorithm_has_its_yaml():
     files = {path.stem: yaml.safe_load(path.read_text())["name"] for path in (ROOT / "conf" / "algo").glob("*.yaml")}
-    assert files == {name: name for name in catalog()}
+    assert files == {name: name for name in [*catalog(), "auto", "exact"]}
 
 
 @pytest.mark.parametrize("name", catalog())

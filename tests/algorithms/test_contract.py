@@ -16,6 +16,7 @@ GAMMA = 0.8
 VARIANTS = {name: (kind, {}) for name, kind in catalog().items()} | {
     "vrq": (tq.VarianceReducedQ, {"recentring": 2, "iterations": 4}),
     "balanced speedy": (tq.SpeedyQ, {"balanced": True}),
+    "matrix relzap": (tq.RelativeZapQ, {"block": 0}),
     "block relzap": (tq.RelativeZapQ, {"block": 1}),
     "averaged relq": (tq.RelativeQ, {"averaging": tq.Averaging(10)}),
     "softmax, empirical mu": (tq.RelativeQ, {"exploration": tq.exploration.Softmax(), "mu": "empirical"}),
@@ -160,6 +161,7 @@ FEATURE_CASES += [
 @pytest.mark.parametrize(("name", "sampling", "clock"), FEATURE_CASES)
 def test_one_hot_features_equal_the_table(name, sampling, clock):
     options = {"runs": 2, "gain": 2, "init": (0, 1), "clock": clock}
+    options["exploration"] = VARIANTS[name][1].get("exploration", None if "sarsa" in name else tq.exploration.Uniform())
     options |= {"mu": VARIANTS[name][1].get("mu", "uniform")} if VARIANTS[name][0].traits.delta else {}
     table = make(name, **options)
     linear = make(name, features=tq.bases.OneHot(), **options)

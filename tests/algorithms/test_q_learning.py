@@ -1,4 +1,4 @@
-"""Q-learning, plain and relative, as the discount nears 1."""
+"""Q-learning, plain and relative, at the paper's gain, as the discount nears 1."""
 
 import types
 
@@ -14,7 +14,7 @@ TRACES = {0.99: 1.476843e6, 0.999: None, 0.9999: 1.566415e6}  # by gamma; None t
 
 @pytest.fixture(scope="module", params=TRACES)
 def relative(request):
-    agent = tq.RelativeQ(SIX, request.param, runs=300)
+    agent = tq.RelativeQ(SIX, request.param, runs=300, gain="paper")
     history = tq.train(agent, SIX, 1e6)
     return types.SimpleNamespace(agent=agent, history=history)
 
@@ -31,4 +31,6 @@ def test_the_relative_mean_square_error_is_as_predicted(relative):
 
 @pytest.mark.parametrize(("gamma", "error"), [(0.99, 17), (0.999, 1.6e3), (0.9999, 1.4e5)])
 def test_the_plain_error_grows_with_gamma(gamma, error):
-    assert tq.train(tq.QLearning(SIX, gamma, runs=20), SIX, 1e6)["sup"][-1] == pytest.approx(error, rel=0.3)
+    assert tq.train(tq.QLearning(SIX, gamma, runs=20, gain="paper"), SIX, 1e6)["sup"][-1] == pytest.approx(
+        error, rel=0.3
+    )

@@ -75,7 +75,7 @@ def test_a_subclass_of_zap_with_fields_of_its_own_keeps_the_newton_gain():
     assert same_state(trained(Marked), trained(tq.ZapQ))
 
 
-def test_exact_may_read_the_space_and_the_layout_while_the_gain_is_tuned():
+def test_exact_may_read_the_space_and_the_layout_while_the_papers_gain_is_found():
     seen = []
 
     class Curious(tq.RelativeQ):
@@ -83,7 +83,7 @@ def test_exact_may_read_the_space_and_the_layout_while_the_gain_is_tuned():
             seen.append((self.space.n_pairs, self.layout.size))
             return super().exact(mdp)
 
-    Curious(SIX, 0.9)
+    Curious(SIX, 0.9, gain="paper")
     assert seen == [(18, 18)]
 
 

@@ -25,6 +25,13 @@ def test_zap_solves_its_samples_equations(delta, block):
     close(agent.estimate().flatten(), np.linalg.solve(matrix, [10, 3]))
 
 
+def test_by_default_a_table_gets_the_solution_of_its_counts():
+    agents = [kind(SIX, 0.999, runs=3) for kind in (tq.RelativeZapQ, tq.EmpiricalQ)]
+    for agent in agents:
+        tq.train(agent, SIX, 500, record=False)
+    assert torch.equal(agents[0].estimate(), agents[1].estimate())
+
+
 def test_zap_converges_on_bairds_model():
     mdp = tq.problems.baird()
     exploration = tq.exploration.Randomized([[6 / 7, 1 / 7]] * 7)
@@ -43,13 +50,13 @@ def test_relative_zap_is_near_the_statistical_limit(mdp, block):
 @pytest.fixture(scope="module")
 def large():
     mdp = tq.problems.garnet(100, 3, 4)
-    agent = tq.RelativeZapQ(mdp, 0.9999)
+    agent = tq.RelativeZapQ(mdp, 0.9999, gain=DEFAULT_GAIN)
     history = tq.train(agent, mdp, 1e6)
     return types.SimpleNamespace(mdp=mdp, agent=agent, history=history)
 
 
 def test_zap_takes_blocks_for_a_large_table(large):
-    assert large.agent.resolved.options.block
+    assert large.agent.resolved.options.block == 1
 
 
 def test_zap_converges_on_a_large_table(large):
@@ -64,7 +71,7 @@ def test_its_estimate_of_a_large_table_solves_the_relative_bellman_equation(larg
 
 # Rare pairs and a long horizon. Action 0 is 50 times rarer than the others, so two pairs get under 40 samples each.
 #
-# Noise alone would leave a relative error of 0.08%. The worst runs lie much further below the answer, because a sample
+# Noise alone would leave a relative error of 0.08%. With a matrix the worst runs lie much further below, because a sample
 # stays in Zap's equations with the next action that was greedy when it came. A run that holds a wrong policy for its
 # first steps is too low by about the weight that those still have.
 LONG_GAMMA = 0.99999
@@ -80,13 +87,13 @@ def weight_of_the_first(steps):
 
 @pytest.fixture(scope="module")
 def prediction():
-    return tq.theory.predict(tq.ZapQ(SIX, LONG_GAMMA, exploration=RARELY_0), SIX)
+    return tq.theory.predict(tq.ZapQ(SIX, LONG_GAMMA, exploration=RARELY_0, block=0), SIX)
 
 
 @pytest.fixture(scope="module", params=[tq.ZapQ, tq.RelativeZapQ])
 def rare(request):
     """The history; and for each run, its relative error at the goal and the step from which it stayed optimal."""
-    agent = request.param(SIX, LONG_GAMMA, runs=64, exploration=RARELY_0)
+    agent = request.param(SIX, LONG_GAMMA, runs=64, exploration=RARELY_0, block=0)
     exact = tq.solve(SIX, LONG_GAMMA)
     settled_at = torch.zeros(agent.runs)
     was_wrong = torch.ones(agent.runs, dtype=torch.bool)
@@ -119,8 +126,9 @@ def test_with_rare_pairs_the_worst_run_loses_at_most_the_steps_before_it_has_met
 
 
 @pytest.mark.parametrize("kind", [tq.ZapQ, tq.RelativeZapQ])
-def test_with_rare_pairs_and_a_gain_that_forgets_the_worst_run_is_within_one_percent(kind):
-    agent = kind(SIX, LONG_GAMMA, runs=64, exploration=RARELY_0, gain=2)
+@pytest.mark.parametrize("options", [{"runs": 256}, {"runs": 64, "gain": 2}], ids=["default", "a gain that forgets"])
+def test_with_rare_pairs_the_worst_run_is_within_one_percent(kind, options):
+    agent = kind(SIX, LONG_GAMMA, exploration=RARELY_0, **options)
     tq.train(agent, SIX, STEPS, record=False)
     assert (agent.q_values()[:, 5, 2] / tq.solve(SIX, LONG_GAMMA).v[5] - 1).abs().max() < 0.01
 

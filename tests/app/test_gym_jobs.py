@@ -30,7 +30,7 @@ def test_an_environment_with_a_wrong_table_is_trained_live_with_no_prediction(un
 
 
 def test_a_short_live_job_is_advised_to_take_more_steps(untrusted):
-    assert "try more steps" in untrusted["notes"][0]
+    assert "try more steps" in untrusted["notes"][-1]
 
 
 def test_a_live_job_is_not_advised_to_sample_synchronously(untrusted):

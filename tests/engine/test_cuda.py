@@ -18,6 +18,7 @@ import torchq as tq
 from torchq.engine import threads
 from torchq.engine.grid import Grid
 from torchq.kernel.parts import pack
+from torchq.rules.baselines import NoBaseline
 
 from support import algorithms_and_samplings, close, small_model
 
@@ -31,6 +32,10 @@ CASES |= {
         {"exploration": tq.exploration.Softmax(), "averaging": tq.Averaging(3)},
         TRAPPING,
     ),
+    "fixed gain": (tq.QLearning, "sync", {"gain": 2}, MDP),
+    "matrix zap": (tq.RelativeZapQ, "trajectory", {"block": 0}, MDP),
+    "least visited": (tq.RelativeQ, "trajectory", {"exploration": tq.exploration.LeastVisited()}, MDP),
+    "optimistic": (tq.EmpiricalQ, "trajectory", {"exploration": tq.exploration.Optimistic()}, MDP),
     "empirical mu": (tq.RelativeQ, "sync", {"mu": "empirical"}, tq.problems.six_state()),
     "features": (tq.RelativeQ, "trajectory", {"features": tq.bases.Fourier(2)}, MDP),
     "features, given gain": (
@@ -109,6 +114,21 @@ def test_simulated_threads_give_the_cpus_result(name, monkeypatch):
     close(trained(name)[0], expected, 1e-8)
 
 
+def test_simulated_threads_give_the_cpus_result_through_every_phase(monkeypatch):
+    """Some runs switch their exploration, all take Newton steps on the constant, and the warm-up ends."""
+    mdp = tq.MDP.from_outcomes(
+        [0, 0, 0, 1], [0] * 4, [0, 1, 0, 0], [0.934, 0.065, 0.001, 1], rewards=[1] * 4, terminated=[0, 0, 1, 0]
+    )
+    expected = tq.RelativeQ(mdp, 1, runs=8)
+    tq.train(expected, mdp, 6000, record=False)
+    assert 0 < expected.exploration_seeks.sum() < 8
+    assert expected.tuner_longest_lift.any()
+    use_loop(monkeypatch, Simulated)
+    agent = expected.remade()
+    tq.train(agent, mdp, 6000, record=False)
+    close(agent.q_values(), expected.q_values(), 1e-8)
+
+
 def test_a_run_spread_over_several_blocks_gives_the_cpus_result(monkeypatch):
     expected = trained("relq-sync", steps=10)[0]
     launches = []
@@ -128,7 +148,7 @@ def test_a_run_spread_over_several_blocks_gives_the_cpus_result(monkeypatch):
 
 class Kernel(NamedTuple):
     ptx: str
-    shares_a_baseline: bool  # among several threads
+    shares_a_sum: bool  # a baseline's or a probe's, among several threads
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -144,7 +164,9 @@ def kernels(request):
     class Compiled(Grid):
         def prepare(self, body):
             ptx = cuda.compile_ptx(KERNELS[body], signature(self.arguments), cc=(9, 0), device=False)[0]
-            compiled.append(Kernel(ptx, self.workers > 1 and hasattr(self.arguments[0].baseline, "contended")))
+            rule = self.arguments[0]
+            has_sums = not isinstance(rule.baseline, NoBaseline) or hasattr(rule.tuner, "contended")
+            compiled.append(Kernel(ptx, self.workers > 1 and has_sums))
 
         def launch(self, blocks, launch):
             pass
@@ -166,10 +188,10 @@ def test_no_kernel_uses_approximate_arithmetic(kernels):
     assert "approx" not in kernels[0].ptx.replace("rcp.approx", "")
 
 
-def test_a_kernel_is_atomic_only_where_threads_share_a_baseline(kernels):
+def test_a_kernel_is_atomic_only_where_threads_share_a_sum(kernels):
     for kernel in kernels:
         is_atomic = "atom." in kernel.ptx or "red." in kernel.ptx
-        assert is_atomic == kernel.shares_a_baseline
+        assert is_atomic == kernel.shares_a_sum
 
 
 @pytest.mark.gpu

@@ -66,3 +66,31 @@ def test_the_gridworld_has_the_cliffs_shortest_path():
 
 def test_gambling_loses_a_little_in_the_maximization_bias_model():
     close(tq.solve(tq.problems.maximization_bias(), 1).q[0, :2], [0, -0.1])
+
+
+@pytest.mark.parametrize("size", [2, 6, 12])
+def test_swimming_the_river_earns_the_top_states_share_of_a_birth_and_death_chain(size):
+    close(tq.solve(tq.problems.river(size), 1).average, 7.0 ** (size - 1) / (7.0 ** np.arange(size)).sum())
+
+
+def test_the_deep_sea_pays_its_treasure_less_the_cost_of_diving():
+    sea = tq.problems.deep_sea(7)
+    close(sea.start @ tq.solve(sea, 1).v, 0.99)
+    assert float(sea.start @ tq.evaluate(sea, np.full(sea.shape, 0.5), 1)) == pytest.approx(2**-7 - 0.005)
+
+
+def test_the_small_forest_has_the_toolboxs_values():
+    close(tq.solve(tq.problems.forest(3), 0.9).v, [26.244, 29.484, 33.484])
+
+
+def test_one_server_that_accepts_everyone_earns_the_mean_fee_at_its_release_rate():
+    mdp = tq.problems.access_control(1, priorities=[1, 3], release=0.25)
+    accepts = mdp.admissible[:, 1].astype(int)
+    close(tq.evaluate(mdp, accepts, 1).average, 2 * 0.25)
+
+
+def test_access_control_turns_away_the_lowest_priority_and_takes_the_highest():
+    mdp = tq.problems.access_control()
+    policy = dict(zip(mdp.states, mdp.action_labels(tq.solve(mdp, 1).policy), strict=True))
+    assert {policy[f"{free}:1"] for free in range(10)} == {"reject"}
+    assert {policy[f"{free}:8"] for free in range(1, 11)} == {"accept"}

@@ -18,6 +18,7 @@ REMADE = [
     (tq.RelativeQ, {}, {"averaging": True}),
     (tq.VarianceReducedQ, {}, {"gamma": 0.9}),
     (tq.ZapQ, {}, {"features": np.random.default_rng(0).random((6, 4, 70))}),
+    (tq.RelativeQ, {"features": tq.bases.Fourier(2)}, {"features": None}),
     (tq.TD, {}, {"policy": [0] * 6}),
     (tq.TDLambda, {"policy": [0] * 6}, {"lam": 0.9}),
 ]
@@ -43,7 +44,7 @@ def test_so_it_is_after_loading_given_the_model(kind, options, changes, tmp_path
 
 
 def test_a_gain_from_a_lost_model_is_not_replaced_in_silence(tmp_path):
-    tq.save(tq.RelativeQ(SIX, 0.5), tmp_path / "agent")
+    tq.save(tq.RelativeQ(SIX, 0.5, gain="paper"), tmp_path / "agent")
     with pytest.raises(InputError, match="space=mdp"):
         tq.load(tmp_path / "agent").remade(gamma=0.9)
 

@@ -7,6 +7,8 @@ import torchq as tq
 from torchq.engine.eager import Eager
 from torchq.kernel.bits import run_keys
 from torchq.protocols import Session, Stored
+from torchq.rules.baselines import NoBaseline
+from torchq.rules.tuners import Tuner
 from torchq.values.functions import Tabular
 
 
@@ -76,7 +78,8 @@ class Counting(Session):
 
     def loop(self, sampler, largest_reward):
         pairs = Tabular(weights=None, actions=self.problem.n_actions)
-        rule = Listening(pairs, baseline=None, gain=None, average=None, exploration=None, gamma=0, learner=self.learner)
+        idle = {"baseline": NoBaseline(), "tuner": Tuner(), "exploration": tq.exploration.Uniform()}
+        rule = Listening(pairs, gain=None, average=None, gamma=0, learner=self.learner, **idle)
 
         def advance(until):
             Eager(rule, sampler, self.keys)(self.learner.steps, until)

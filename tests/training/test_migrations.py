@@ -14,6 +14,7 @@ from support.commands import (
 )
 
 DATA = Path(__file__).parents[1] / "data"
+AS_THEN = "algo.gain=paper exploration=uniform"  # what the defaults came to in the stored run
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_an_agent_goes_on_from_its_visits_and_baseline(agent):
 
 def test_a_run_resumes(tmp_path):
     resumed = run(tmp_path / "resumed", f"resume={DATA / 'run-v1.safetensors'} steps=300")
-    whole = run(tmp_path / "whole", "algo=double mdp=queue mdp.n_states=3 runs=2 steps=300")
+    whole = run(tmp_path / "whole", f"algo=double mdp=queue mdp.n_states=3 runs=2 steps=300 {AS_THEN}")
     assert resumed["errors"]["mse"] == pytest.approx(whole["errors"]["mse"])
 
 

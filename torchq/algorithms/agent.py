@@ -11,6 +11,7 @@ from torchq.hints import ArrayLike
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.protocols import Learner, Observed, Scorer, Session, Source, Stored
+from torchq.rules.exploration import Exploration
 from torchq.rules.rule import Rule
 from torchq.runtime import adapted, assembly, planning, readout, remaking
 from torchq.runtime.options import Options
@@ -34,6 +35,7 @@ class Agent(torch.nn.Module, Learner):
 
     rule_type: ClassVar[type[Rule]]
     traits: ClassVar[Traits] = Traits()
+    exploration: Exploration
 
     def __init__(self, space: Space | Source, gamma: float, **options: Any) -> None:
         super().__init__()
@@ -41,7 +43,6 @@ class Agent(torch.nn.Module, Learner):
         self.options = checked_options(type(self).__name__, self.traits, origin, options | {"gamma": gamma})
         self.gamma = self.options.gamma
         self.runs = self.options.runs
-        self.exploration = self.options.exploration  # it may be given another epsilon or temperature at any time
         self._build(self.options, origin)
 
     def update(
@@ -164,6 +165,7 @@ class Agent(torch.nn.Module, Learner):
     def _build(self, options: Options, origin: Space) -> None:
         self.rule_state = RuleState(planning.draft(type(self), self.traits, options, origin), self._buffers)
         self.space = self.resolved.space
+        vars(self)["exploration"] = self.resolved.options.exploration  # it may be given another epsilon or temperature
         self.rule_state.plan = planning.tuned(self.resolved, self.exact)
         self.rule_state.allocate(assembly.assemble(self.resolved, self.rule_type, self.own_fields), self)
 

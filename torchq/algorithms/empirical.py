@@ -33,12 +33,13 @@ class EmpiricalOptions(Options):
 class EmpiricalQ(Agent):
     """Counts what each action has led to, and solves the model that the counts describe. No estimator does better.
 
+        N(x,u,y) += 1
         H(x,u) = mean of (r + gamma * max H(y,.)) - delta * <mu, H>
 
-    where the mean is over the samples of action u in state x, each with its reward r and next state y. gamma is the
-    discount, and H is Q less a constant, as in `RelativeQ`. A sample costs O(1), and memory grows with the different
-    outcomes seen. The counts are solved when values are read, and now and then for an exploration that needs them.
-    An action that was never tried ranks just below its state's others.
+    where the mean is over the samples of action u in state x, each with its reward r and next state y, which N counts.
+    gamma is the discount, and H is Q less a constant, as in `RelativeQ`. A sample costs O(1), and memory grows with the
+    different outcomes seen. The counts are solved when values are read, and now and then for an exploration that needs
+    them. An action that was never tried ranks just below its state's others.
 
     >>> import torchq as tq
     >>> agent = tq.EmpiricalQ(tq.Space(1, 1), gamma=0.5)
@@ -65,7 +66,7 @@ class EmpiricalQ(Agent):
         counting = self.rule_state.parts.gain
         assert isinstance(counting, Counting)
         run = checks.whole("run", run, 0, self.runs - 1)
-        rows = counts.rows(counting, self.space, range(run, run + 1))
+        rows = counts.rows(counting, self.space, run)
         if not len(rows.state):
             raise InputError("the agent has counted nothing yet; train it first")
         labelled = rows._replace(

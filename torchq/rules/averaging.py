@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from torchq import checks
-from torchq.kernel import Array, Num, Part, blend
+from torchq.kernel import Array, Num, Part, blend, real
 from torchq.rules.transition import Moment
 from torchq.values.functions import ValueFunction
 
@@ -80,6 +80,7 @@ class TailMean(Average):
     """
 
     lag: Array
+    by_steps: bool  # whether n counts steps; otherwise a shift of all the weights moves the past iterates too
 
     def deviation(self, steps: int, clocks: torch.Tensor | int) -> torch.Tensor:
         n = clocks.clamp(min=1).double() if isinstance(clocks, torch.Tensor) else float(max(clocks, 1))
@@ -88,5 +89,12 @@ class TailMean(Average):
         return torch.div(self.lag, n).neg_()
 
     def after_nudge(self, values: ValueFunction, now: Moment, n: Num, pair: Num, change: Num) -> None:
+        values.add(self.lag, now.run, pair, self.weight_before(n) * change)
+
+    def after_shift(self, lane: Num, time: Num, amount: Num, vector: Num) -> None:
+        if self.by_steps:
+            blend(self.lag, lane, 1.0, self.weight_before(real(time)) * amount, vector)
+
+    def weight_before(self, n: Num) -> Num:
         square = (n - 1) * (n - 1)
-        values.add(self.lag, now.run, pair, square * square * change)
+        return square * square

@@ -20,9 +20,13 @@ class Baseline(Part):
     def level(self, lane: Num) -> Num:
         """Its value at the lane's present weights."""
 
-    def slope(self, values: ValueFunction, lane: Num, pair: Num) -> Num:
-        """How much it rises with weights += psi."""
-        return 0.0
+    def unit(self, lane: Num) -> Num:
+        """The level of another table is this times a total, which `added` keeps up to date."""
+        return 1.0
+
+    def added(self, values: ValueFunction, lane: Num, pair: Num, old: Num, change: Num) -> Num:
+        """What a visit adds to that total, if it moves that table by change * psi from the pair's value `old`."""
+        return 0.0 * change
 
     def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
         """Called after weights += change * psi."""
@@ -57,11 +61,11 @@ class FixedBaseline(Baseline):
     def level(self, lane: Num) -> Num:
         return self.levels[index(lane)]
 
-    def slope(self, values: ValueFunction, lane: Num, pair: Num) -> Num:
-        return values.read(self.gradient, 0, pair)
+    def added(self, values: ValueFunction, lane: Num, pair: Num, old: Num, change: Num) -> Num:
+        return change * values.read(self.gradient, 0, pair)
 
     def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
-        accumulate(self.levels, lane, change * self.slope(values, lane, pair), self.contended)
+        accumulate(self.levels, lane, self.added(values, lane, pair, 0.0, change), self.contended)
 
     def after_shift(self, lane: Num, amount: Num, vector: Num) -> None:
         accumulate(self.levels, lane, amount * dot(self.gradient[0], vector), self.contended)
@@ -86,8 +90,11 @@ class EmpiricalBaseline(Baseline):
     def level(self, lane: Num) -> Num:
         return self.weight_of_a_visit(lane) * self.total[index(lane)]
 
-    def slope(self, values: ValueFunction, lane: Num, pair: Num) -> Num:
-        return self.weight_of_a_visit(lane) * values.read(self.mass, lane, pair)
+    def unit(self, lane: Num) -> Num:
+        return self.weight_of_a_visit(lane)
+
+    def added(self, values: ValueFunction, lane: Num, pair: Num, old: Num, change: Num) -> Num:
+        return old + change * values.read(self.mass, lane, pair)
 
     def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
         accumulate(self.total, lane, change * values.read(self.mass, lane, pair), self.contended)
@@ -124,8 +131,11 @@ class EndAsReference(Baseline):
     def level(self, lane: Num) -> Num:
         return self.relative[index(lane)] * self.continuing.level(lane) + self.held[index(lane)]
 
-    def slope(self, values: ValueFunction, lane: Num, pair: Num) -> Num:
-        return self.relative[index(lane)] * self.continuing.slope(values, lane, pair)
+    def unit(self, lane: Num) -> Num:
+        return self.relative[index(lane)] * self.continuing.unit(lane)
+
+    def added(self, values: ValueFunction, lane: Num, pair: Num, old: Num, change: Num) -> Num:
+        return self.continuing.added(values, lane, pair, old, change)
 
     def after_nudge(self, values: ValueFunction, lane: Num, pair: Num, change: Num) -> None:
         self.continuing.after_nudge(values, lane, pair, change)

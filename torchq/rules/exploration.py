@@ -35,7 +35,10 @@ class LeastVisited(Directed):
 
 
 class UniformUntilLopsided(Directed):
-    """The default for tables: `Uniform` until a run's counts are lopsided, and from then on `LeastVisited`."""
+    """The default for tables: `Uniform` until a run's counts are lopsided, and from then on `LeastVisited`.
+
+    With features, or on policy, it stays uniform.
+    """
 
     def as_part(self, space: Space, runs: int) -> Exploration:
         return explorers.Switching.new(space, runs)

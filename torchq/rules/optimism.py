@@ -41,17 +41,20 @@ class Hopeful(Explorer):
         scores, visits = blank_tables(space, runs)
         novelty = torch.zeros_like(scores[0])
         novelty[: space.admissible.size] = FIRST_NOVELTY
-        zero = torch.zeros(runs, dtype=torch.float64)
+
+        def filled(value: float) -> torch.Tensor:
+            return torch.tensor(value, dtype=torch.float64).expand(runs)
+
         return cls(
             scores=scores,
             visits=visits,
             novelty=novelty.expand(runs, -1),
-            novelty_weight=zero + 1,
-            lowest=zero + math.inf,
-            highest=zero - math.inf,
-            mean_reward=zero,
-            recent_reward=zero,
-            continuing=zero + 1,
+            novelty_weight=filled(1),
+            lowest=filled(math.inf),
+            highest=filled(-math.inf),
+            mean_reward=filled(0),
+            recent_reward=filled(0),
+            continuing=filled(1),
             pairs=space.n_pairs,
             end=space.n_states,
         )

@@ -66,7 +66,7 @@ def _renew_probes(rule: Rule, tuner: Probing, gain: Floats, progress: Progress, 
     weights = rule.values.weights.cpu().numpy()
     slopes = gradients(rule.baseline, rule.values.weights).cpu().numpy()
     now = np.empty(len(weights))
-    with as_arrays(tuner.probe, tuner.before, tuner.level, tuner.squares, tuner.exposure) as arrays:
+    with as_arrays(tuner.probe, tuner.before, tuner.total, tuner.squares, tuner.exposure) as arrays:
         probe, before, level, squares, exposure = arrays
         was = squares.copy()
         shared_out(_renew, (weights, slopes, layout.end, probe, before, level, squares, now), len(now), weights.size)
@@ -79,6 +79,8 @@ def _renew_probes(rule: Rule, tuner: Probing, gain: Floats, progress: Progress, 
                 rate = np.log(was / now) / steps_sum / 2
         rate[exposure == 0] = np.nan
         exposure[:] = 0
+    unit = rule.baseline.unit(slice(None)) * torch.ones_like(tuner.total)
+    tuner.total.div_(unit.masked_fill(unit == 0, 1))  # `_renew` left the level there
     return rate
 
 

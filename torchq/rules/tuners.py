@@ -99,7 +99,7 @@ class Probing(Lifting):
     """Also updates the probe. It holds all the state of `gain="auto"`."""
 
     probe: Array  # [lanes, width]
-    level: Array  # [lanes]: the baseline's, at the probe
+    total: Array  # [lanes]: the baseline's level at the probe, over its unit
     exposure: Array  # [lanes]: the sum of alpha * (the pair's probe)^2 since the last review
     # For the reviews alone.
     squares: Array  # [lanes]: the probe's sum of squares at the last one
@@ -112,7 +112,8 @@ class Probing(Lifting):
     def lookahead(self, rule: Followed, now: Moment, next_state: Num) -> Num:
         lane = rule.updated_lane(now)
         next_pair = rule.values.pair(next_state, rule.followed_action(now, next_state))
-        return rule.gamma * rule.values.read(self.probe, lane, next_pair) - self.level[index(lane)]
+        level = rule.baseline.unit(lane) * self.total[index(lane)]
+        return rule.gamma * rule.values.read(self.probe, lane, next_pair) - level
 
     def store_lookahead(
         self, rule: Followed, now: Moment, state: Num, lookaheads: Array, row: Num, column: Num
@@ -126,7 +127,7 @@ class Probing(Lifting):
         value = rule.values.read(self.probe, lane, step.pair)
         change = alpha * (ahead - value)
         rule.values.add(self.probe, lane, step.pair, change)
-        accumulate(self.level, lane, change * rule.baseline.slope(rule.values, lane, step.pair), self.contended)
+        accumulate(self.total, lane, rule.baseline.added(rule.values, lane, step.pair, value, change), self.contended)
         accumulate(self.exposure, lane, alpha * value * value, self.contended)
 
     def for_block(self, progress: Progress) -> Tuner:

@@ -95,7 +95,7 @@ def _tuner(plan: Plan[Options], weights: torch.Tensor) -> Tuner:
     number = plan.zeros()
     flag = plan.zeros(dtype=torch.bool)
     return Probing(
-        inverse_gain=number + 1 / first_gain,
+        inverse_gain=plan.filled(1 / first_gain),
         caution=1 / schedule.scale,
         greedy=plan.zeros(plan.layout.width, dtype=torch.bool),
         errors=number,
@@ -106,11 +106,11 @@ def _tuner(plan: Plan[Options], weights: torch.Tensor) -> Tuner:
         lifting=False,
         contended=UNCONTENDED,
         probe=plan.zeros(plan.layout.width),
-        level=number,
+        total=number,
         exposure=number,
         squares=number,
         before=weights,
-        wanted=number + torch.inf,
+        wanted=plan.filled(math.inf),
         flat=flag,
         past_leaks=number,
         longest_lift=number,
@@ -121,7 +121,11 @@ def _average(plan: Plan[Options]) -> Average:
     lag = plan.zeros(plan.layout.width)
     if plan.options.averaging:
         return MeanIterate(lag, 0)
-    return TailMean(lag) if plan.averages_the_tail else LastIterate()
+    return (
+        TailMean(lag, by_steps=plan.preconditioner is not Preconditioner.PAIR)
+        if plan.averages_the_tail
+        else LastIterate()
+    )
 
 
 def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
@@ -130,7 +134,7 @@ def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
     if not plan.takes_the_end_as_reference:
         return _baseline_of_mu(plan, weights)
     # A run that tunes itself starts as Q-learning, which it then is throughout if its first episode is short.
-    relative = plan.zeros() + (0 if plan.tunes_itself else 1)
+    relative = plan.filled(0 if plan.tunes_itself else 1)
     may_rise = plan.layout.tabular and not plan.options.counts_outcomes()
     return EndAsReference(
         continuing=_baseline_of_mu(plan, weights),

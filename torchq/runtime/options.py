@@ -39,7 +39,7 @@ class Options:
         features: [S,A,k], one of `tq.bases`, or a callable from a batch of observations to [batch,A,k] or [batch,k].
         matrix_gain: "none", "covariance", a [k,k] matrix, or "auto", which follows the clock.
         averaging: True or `tq.Averaging(burn_in)` reports the mean of the iterates, and False the last one. By default
-            a gain that tunes itself goes with a mean that leans to the late iterates.
+            `gain="auto"` goes with a mean that leans to the late iterates.
         seed, first_run: run i uses the random stream (seed, first_run + i), until `train` is given another seed.
     """
 
@@ -61,7 +61,7 @@ class Options:
     # Those that may be assigned on an agent after it is made.
     adjustable: ClassVar[tuple[str, ...]] = ("exploration",)
     # Those that may be left to torchq. A checkpoint keeps what it chose, and for `remade` also what was asked.
-    automatic: ClassVar[tuple[str, ...]] = ("gain", "step")
+    automatic: ClassVar[tuple[str, ...]] = ("gain", "step", "exploration")
 
     def arguments(self) -> dict[str, Any]:
         """The options as a constructor's keywords."""

@@ -28,9 +28,9 @@ def papers_gain(gamma: float, rho_star: float) -> float:
     return 1 / (1 - gamma * rho_star)
 
 
-def papers_step(recursion: Recursion) -> Tuning:
+def papers_step(recursion: Recursion, relative: bool) -> Tuning:
     """g / (n + g), with the paper's g."""
-    rho_star = chains.other_eigenvalues(_target_chain(recursion)).real.max(initial=0) if recursion.delta else 1.0
+    rho_star = chains.other_eigenvalues(_target_chain(recursion)).real.max(initial=0) if relative else 1.0
     return _for_clock(recursion, papers_gain(recursion.gamma, rho_star))
 
 

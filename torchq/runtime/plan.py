@@ -14,9 +14,10 @@ from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.rules.averaging import TAIL_POWER
 from torchq.rules.gains import Preconditioner
+from torchq.rules.steps import Polynomial
 from torchq.runtime.options import Options
 from torchq.runtime.traits import Traits
-from torchq.runtime.tuning import FROM_SAMPLES, Tuning
+from torchq.runtime.tuning import FROM_SAMPLES, FROM_USER, Tuning
 from torchq.theory.recursion import Exact, Recursion
 from torchq.values.layout import Layout
 
@@ -51,8 +52,9 @@ class Plan(Generic[OwnOptions]):
 
     @property
     def averages_the_tail(self) -> bool:
-        """Whether the read-outs give the mean that goes with such a gain."""
-        return self.tunes_itself and self.traits.averages and self.options.averaging is None
+        """Whether the read-outs give the mean that goes with such a gain, and with a matrix gain's automatic step."""
+        is_automatic = isinstance(self.tuning.trajectory, Polynomial) and self.tuning.source != FROM_USER
+        return is_automatic and self.traits.averages and self.options.averaging is None
 
     @property
     def takes_the_end_as_reference(self) -> bool:
@@ -67,6 +69,10 @@ class Plan(Generic[OwnOptions]):
     def zeros(self, *shape: int, dtype: torch.dtype = torch.float64) -> torch.Tensor:
         """[lanes, *shape] zeros, as a view that takes no memory yet."""
         return self.per_lane(torch.zeros((), dtype=dtype).expand(shape))
+
+    def filled(self, value: float) -> torch.Tensor:
+        """[lanes] of one number, likewise."""
+        return self.per_lane(torch.tensor(value, dtype=torch.float64))
 
     def is_synchronous(self, sampling: str) -> bool:
         """Checks a sampling's name, and that the algorithm takes it."""

@@ -10,6 +10,7 @@ from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
+from torchq.rules.exploration import Uniform, UniformUntilLopsided
 from torchq.rules.gains import Preconditioner
 from torchq.rules.self_tuning import SelfTuning
 from torchq.rules.steps import Harmonic, Polynomial, as_schedule
@@ -52,6 +53,8 @@ def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[O
     space = bare(options.sampled(origin))
     layout = TableLayout(space) if options.features is None else FeatureLayout(space, options.features)
     preconditioner = options.preconditioner(layout)
+    if isinstance(options.exploration, UniformUntilLopsided) and (traits.on_policy or not layout.tabular):
+        options = dataclasses.replace(options, exploration=Uniform())  # there the exploration sways what is learned
     known_rule, has_target = _what_is_known(kind)
     return Plan(
         algorithm=kind.__name__,
@@ -148,7 +151,7 @@ def _papers(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Tuning:
         raise InputError(
             'gain="paper" needs the true model here; pass an MDP, give the gain as a number, or leave it at "auto"'
         )
-    return papers_step(plan.recursion(problem, False, solve))
+    return papers_step(plan.recursion(problem, False, solve), relative=options.delta > 0)
 
 
 def _automatic(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:

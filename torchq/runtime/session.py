@@ -22,7 +22,7 @@ from torchq.runtime.state import RuleState
 from torchq.runtime.transitions import TransitionBuffer
 from torchq.theory.recursion import Exact, Recursion
 
-SOLVED_POINTS = 5  # one in so many is recorded where each takes a solve for every run
+SOLVED_POINTS = 10  # one in so many is recorded where each takes a solve for every run
 
 
 class RuleSession(Session):

@@ -11,7 +11,7 @@ from torchq.errors import InputError
 from torchq.mdp import labels
 from torchq.mdp.space import Space
 from torchq.rules.averaging import Averaging
-from torchq.rules.exploration import Directed, Exploration, Uniform, UniformUntilLopsided
+from torchq.rules.exploration import Exploration, LeastVisited, Optimistic, UniformUntilLopsided
 from torchq.runtime.options import Options
 from torchq.runtime.tuning import Tuning
 
@@ -31,7 +31,7 @@ class Traits:
         delta, exploration: the defaults of those options.
         unsupported: which it refuses, of "features", "delta", "matrix_gain", "clock", "gain" (with `step` and
             `averaging`) and "sync".
-        averages: whether a gain that tunes itself goes with a mean of the iterates.
+        averages: whether `gain="auto"` goes with a mean of the iterates.
         tables: how many each run has.
         on_policy: whether it learns the values of its exploration, and not the optimal ones.
         samples_next_action: whether the update draws the action that is taken next, as SARSA's does.
@@ -74,11 +74,11 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
     asked = dataclasses.replace(traits.options(**given), gamma=checks.discount(given["gamma"]))
     space = asked.sampled(space)
     delta = traits.delta if given.get("delta") is None else checks.number("delta", asked.delta, 0)
-    exploration = _default_exploration(traits, asked) if given.get("exploration") is None else asked.exploration
+    exploration = traits.exploration if given.get("exploration") is None else asked.exploration
     averaging = Averaging() if given.get("averaging") is True else asked.averaging
     if not isinstance(exploration, Exploration):
         raise InputError(f"exploration must be one of tq.exploration; got {exploration!r}")
-    if isinstance(exploration, Directed) and (traits.on_policy or (not space.finite and asked.features is not None)):
+    if isinstance(exploration, LeastVisited | Optimistic) and (traits.on_policy or not space.finite):
         reason = "learns the values of its exploring policy" if traits.on_policy else "has continuous observations"
         raise InputError(f"{algorithm} {reason}, so it cannot explore by {type(exploration).__name__}")
     if not (isinstance(averaging, Averaging | None) or averaging is False):
@@ -101,12 +101,6 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
     )
     _refuse_unsupported(algorithm, traits, options)
     return options
-
-
-def _default_exploration(traits: Traits, asked: Options) -> Exploration:
-    """With features, or on policy, the exploration decides what is learned, so by default it does not change."""
-    sways_the_limit = asked.features is not None or traits.on_policy
-    return Uniform() if sways_the_limit and isinstance(traits.exploration, Directed) else traits.exploration
 
 
 def _refuse_unsupported(algorithm: str, traits: Traits, options: Options) -> None:

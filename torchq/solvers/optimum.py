@@ -68,29 +68,6 @@ def optimum(mdp: MDP, gamma: float) -> Optimum:
     return require_model(mdp).cached("optimum", gamma, lambda: _optimum(mdp, gamma))
 
 
-def separate_optima(mdp: MDP, gamma: float, count: int) -> tuple[Floats, Floats]:
-    """`Optimum.q` as [count,S,A] and `level` as [count], for a model that holds that many separate ones in a row.
-
-    At gamma = 1 it must hold one.
-    """
-    if gamma == 1:
-        best = _optimum(mdp, gamma)
-        return best.q[None], np.array([best.level])
-    model = Model.of(mdp)
-    proof = policy_iteration(model, gamma)
-    require_finite(model, proof.high)
-    high, low = (_on_all_states(mdp, model, part).reshape(count, -1) for part in (proof.high, proof.low))
-    active = mdp.active.reshape(count, -1)
-    ending_pairs = np.searchsorted(mdp.outcomes.offsets, np.flatnonzero(mdp.outcomes.landing == mdp.n_states), "right")
-    continuing = np.bincount((ending_pairs - 1) // (mdp.admissible.size // count), minlength=count) == 0
-    smallest = np.arange(count), np.where(active, np.abs(high), np.inf).argmin(1)
-    relative = (high - (continuing * high[smallest])[:, None]) + (low - (continuing * low[smallest])[:, None])
-    level = (1 - gamma) * continuing * high[smallest]
-    rows = Rows.of(mdp)._replace(reward=mdp.mean_reward - level.repeat(mdp.admissible.size // count))
-    q = _action_values(rows, np.append(relative, 0.0), gamma, 0.0, _on_all_states(mdp, model, proof.tied))
-    return q.reshape(count, -1, mdp.n_actions), level
-
-
 def require_model(mdp: object) -> MDP:
     """The argument, which is refused unless it is an MDP."""
     if not isinstance(mdp, MDP):
@@ -113,26 +90,25 @@ def _optimum(mdp: MDP, gamma: float) -> Optimum:
         smallest = np.abs(proof.high).argmin()
         relative = (proof.high - proof.high[smallest]) + (proof.low - proof.low[smallest])
         level = (1 - gamma) * float(proof.high[smallest])
+
+    def on_all_states(part: NDArray[Scalar]) -> NDArray[Scalar]:
+        if model.n_states == mdp.n_states:
+            return part
+        whole = np.zeros((mdp.n_states, *part.shape[1:]), part.dtype)
+        whole[model.numbers] = part
+        return whole
+
     return Optimum(
         rows=Rows.of(mdp),
         gamma=gamma,
-        policy=_on_all_states(mdp, model, policy),
-        v=_on_all_states(mdp, model, proof.high),
-        relative=_on_all_states(mdp, model, relative),
+        policy=on_all_states(policy),
+        v=on_all_states(proof.high),
+        relative=on_all_states(relative),
         level=level,
-        optimal=_on_all_states(mdp, model, proof.tied),
-        may_rest=None if may_rest is None else _on_all_states(mdp, model, may_rest),
+        optimal=on_all_states(proof.tied),
+        may_rest=None if may_rest is None else on_all_states(may_rest),
         residual=proof.residual,
     )
-
-
-def _on_all_states(mdp: MDP, model: Model, part: NDArray[Scalar]) -> NDArray[Scalar]:
-    """With zeros for the states that have no action."""
-    if model.n_states == mdp.n_states:
-        return part
-    whole = np.zeros((mdp.n_states, *part.shape[1:]), part.dtype)
-    whole[model.numbers] = part
-    return whole
 
 
 def _undiscounted(mdp: MDP, model: Model) -> tuple[Proof, Flags | None]:

@@ -28,7 +28,7 @@ class History:
     return: likewise, the mean return of the episodes that ended since then, or else of the last that did. A run that
         has ended none is left out, and it is NaN until some run has.
     changed: with finite states and no model, the share of the visited states whose greedy action is not what it was at
-        half the steps (or at the start of this call of `train`, if that was later).
+        the last point up to half the steps (or at the start of this call of `train`, if that was later).
     rare: likewise, the share of those states' pairs that have fewer than 10 samples, if the learner counts them.
     """
 

@@ -28,8 +28,10 @@ def agent_from_version_1(described: dict[str, Any], dtype: str) -> dict[str, Any
 
 
 def agent_from_version_2(described: dict[str, Any]) -> dict[str, Any]:
-    """Up to version 2, the default mu did not give way to the end state."""
+    """Up to version 2, the default mu did not give way to the end state, and no default averaged."""
     settings = described["settings"]
+    if settings.get("averaging", "") is None:
+        settings["averaging"] = False
     if settings.get("delta") and settings.get("mu", "") is None:
         settings["mu"] = "uniform" if settings.get("features") is None else "empirical"
     return described

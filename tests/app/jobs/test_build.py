@@ -20,6 +20,8 @@ pytestmark = pytest.mark.usefixtures("unsaved_figures")
 # What each choice means in Python, at gamma = 0.8.
 MEANINGS = {
     "algo": {
+        "auto": tq.RelativeQ,
+        "empirical": tq.EmpiricalQ,
         "double": tq.DoubleQ,
         "expected_sarsa": tq.ExpectedSarsa,
         "q": tq.QLearning,
@@ -45,6 +47,8 @@ MEANINGS = {
     "exploration": {
         "auto": None,
         "epsilon_greedy": tq.exploration.EpsilonGreedy(0.1),
+        "least_visited": tq.exploration.LeastVisited(),
+        "optimistic": tq.exploration.Optimistic(),
         "softmax": tq.exploration.Softmax(1),
         "uniform": tq.exploration.Uniform(),
     },
@@ -58,6 +62,10 @@ MEANINGS = {
         "tiles": tq.bases.Tiles(4, 4),
     },
     "mdp": {
+        "access_control": tq.problems.access_control(),
+        "deep_sea": tq.problems.deep_sea(),
+        "forest": tq.problems.forest(),
+        "river": tq.problems.river(),
         "garnet": tq.problems.garnet(20, 3, 4, seed=0),
         "gridworld": tq.problems.gridworld(),
         "maximization_bias": tq.problems.maximization_bias(),
@@ -67,7 +75,7 @@ MEANINGS = {
     },
 }
 CHOICES = [f"{group}={name}" for group, names in MEANINGS.items() for name in names]
-TESTED_APART = ["mdp=file", "mdp=gym", "mdp=baird", "exploration=randomized"]  # they need more settings, or diverge
+TESTED_APART = ["algo=exact", "mdp=file", "mdp=gym", "mdp=baird", "exploration=randomized"]  # each has its own needs
 
 
 def test_no_choice_is_left_out():

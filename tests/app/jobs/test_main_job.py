@@ -52,7 +52,11 @@ def saved_images(job):
 
 
 def test_it_says_where_the_step_size_came_from(job):
-    assert "from the true model" in job.printed
+    assert "tuned from each run's own samples" in job.printed
+
+
+def test_it_sets_the_settled_gain_beside_the_papers(job):
+    assert re.search(r"median g is 3\.\d+ \(90% from 3 to [\d.]+\); the paper's is 1\.53\.", job.printed)
 
 
 def test_it_says_how_many_runs_are_optimal(job):

@@ -8,7 +8,7 @@ from support.commands import run, summary
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")
-    run(folder, "experiment=predict algo=q gamma=0.99")
+    run(folder, "experiment=predict algo=q algo.gain=paper gamma=0.99")
     return folder
 
 

@@ -31,8 +31,16 @@ def test_a_live_environment_has_no_prediction(live):
     assert live["prediction"] is None
 
 
-def test_a_live_environment_gets_a_step_that_needs_no_model(live):
-    assert live["step_size"]["source"] == "needs no model"
+def test_a_live_environment_gets_its_outcomes_counted(live):
+    assert (live["algorithm"], live["settings"]["algo"]["name"]) == ("EmpiricalQ", "empirical")
+    assert "No algo was named" in live["notes"][0]
+
+
+def test_a_short_live_job_says_that_it_has_not_settled(live):
+    settling = live["settling"]
+    assert not settling["settled"]
+    assert settling["rare"] > 0.1
+    assert settling["undecided_states"] > 0
 
 
 def test_the_average_reward_is_set_beside_the_exact_one(tmp_path):

@@ -16,7 +16,7 @@ def solves_exactly(settings: Settings, given: list[str]) -> bool:
     """A model file is solved, unless the command says something about training."""
     name = settings.algo.get("name")
     others = [override for override in given if override != "algo=auto"]
-    is_a_file = settings.mdp["name"] == "file" and not settings.log
+    is_a_file = settings.mdp.get("name") == "file" and not settings.log
     return name == "exact" or (name == "auto" and is_a_file and not sets_any(others, *ONLY_FOR_TRAINING))
 
 

@@ -164,10 +164,11 @@ def _adapted(summary: TrainingSummary) -> list[str]:
 
 
 def _settling(settling: Settling, level: float) -> list[str]:
-    facts = f"the greedy action changed in {settling['changed']:.1%} of the visited states over the last half"
+    facts = f"the greedy action changed in {settling['changed']:.1%} of the visited states since half-way or before"
     if settling["rare"] is not None:
         facts += f", and {settling['rare']:.1%} of their pairs have under 10 samples"
-    lines = [f"{'Settled' if settling['settled'] else 'Not settled'}: {facts}."]
+    verdict = "Settled" if settling["settled"] else "Not settled"
+    lines = [textwrap.fill(f"{verdict}: {facts}.", WIDTH, subsequent_indent="  ")]
     if "undecided_states" in settling:
         lines.append(
             f"  At {_percent(level)} confidence, the first run's counts cannot yet tell the best action in "
