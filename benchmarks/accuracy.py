@@ -10,7 +10,7 @@ from torchq.runtime import adapted
 from torchq.training.losses import losses
 
 GAMMA = 0.9999
-RUNS = 500
+RUNS = 400
 STEPS = 10**6
 NO_NOISE = 1e-12  # a squared error that is only rounding
 

@@ -25,8 +25,10 @@ COMMANDS = (
     "mdp=gym mdp.id=Taxi-v4 gamma=0.99",
     "mdp=garnet mdp.n_states=250 mdp.n_actions=4",
     "mdp=garnet mdp.n_states=1000000 mdp.n_actions=5",
+    "algo=empirical mdp=garnet mdp.n_states=1000000 mdp.n_actions=4 runs=1 steps=1e8",
     "experiment=predict",
 )
+COMPILING = "runs=1 steps=3e5"  # far enough for the loops of every phase
 
 
 def commands() -> None:
@@ -34,7 +36,7 @@ def commands() -> None:
     with tempfile.TemporaryDirectory() as cache:
         row("gamma=0.9999, cold", *_run(COMMANDS[0], {"NUMBA_CACHE_DIR": cache}))
     for command in COMMANDS:
-        _run(f"{command} steps=100" if "1000000" not in command else "mdp=garnet mdp.n_actions=5 steps=100")  # compiles
+        _run(f"{command.replace('1000000', '1000')} {COMPILING}")
         row(command, *_run(command))
     mdp = tq.problems.six_state()
     job = plain.table(mdp, 0.9999, 1000)

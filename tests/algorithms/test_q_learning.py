@@ -31,6 +31,5 @@ def test_the_relative_mean_square_error_is_as_predicted(relative):
 
 @pytest.mark.parametrize(("gamma", "error"), [(0.99, 17), (0.999, 1.6e3), (0.9999, 1.4e5)])
 def test_the_plain_error_grows_with_gamma(gamma, error):
-    assert tq.train(tq.QLearning(SIX, gamma, runs=20, gain="paper"), SIX, 1e6)["sup"][-1] == pytest.approx(
-        error, rel=0.3
-    )
+    agent = tq.QLearning(SIX, gamma, runs=20, gain="paper")
+    assert tq.train(agent, SIX, 1e6)["sup"][-1] == pytest.approx(error, rel=0.3)

@@ -71,9 +71,9 @@ def test_its_estimate_of_a_large_table_solves_the_relative_bellman_equation(larg
 
 # Rare pairs and a long horizon. Action 0 is 50 times rarer than the others, so two pairs get under 40 samples each.
 #
-# Noise alone would leave a relative error of 0.08%. With a matrix the worst runs lie much further below, because a sample
-# stays in Zap's equations with the next action that was greedy when it came. A run that holds a wrong policy for its
-# first steps is too low by about the weight that those still have.
+# Noise alone would leave a relative error of 0.08%. With a matrix the worst runs lie much further below, because a
+# sample stays in Zap's equations with the next action that was greedy when it came. A run that holds a wrong policy for
+# its first steps is too low by about the weight that those still have.
 LONG_GAMMA = 0.99999
 STEPS = 100_000
 CHANCES = SIX.admissible * [0.02, 1, 1, 1]

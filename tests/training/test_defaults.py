@@ -100,7 +100,7 @@ def test_with_short_episodes_a_relative_rule_is_q_learning(sampling):
     agents = [kind(mdp, 0.99, runs=8) for kind in (tq.RelativeQ, tq.QLearning)]
     for agent in agents:
         tq.train(agent, mdp, 100_000 if sampling == "trajectory" else 1500, sampling=sampling, record=False)
-    assert torch.equal(agents[0].estimate(), agents[1].estimate())
+    close(agents[0].estimate(), agents[1].estimate(), 0 if sampling == "trajectory" else 1e-14)  # sweeps reorder sums
 
 
 def test_a_policy_that_loops_by_mistake_does_not_wreck_the_values():

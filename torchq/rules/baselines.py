@@ -150,7 +150,7 @@ class EndAsReference(Baseline):
         """Q - H starts at the reward per step times a horizon, which nears the episode's length if that was long."""
         if happens(self.ended[index(self.tables * now.run)] == 0):
             steps = now.time + 1
-            leak = 1 - self.gamma + max(1 / steps, (self.patience / steps) ** 2)
+            leak = max(1 - self.gamma + 1 / steps, (self.patience / steps) ** 2)
             for table in range(self.tables):
                 lane = self.tables * now.run + table
                 rise = self.relative[index(lane)] * self.continuing.level(lane) / leak

@@ -21,6 +21,7 @@ from torchq.values.layout import Layout
 
 MIXED_IN = 0.3  # of the weights' last move, beside a probe of length 1
 RELATIVE_FROM = 8  # sweeps with no termination, after which a relative rule takes its problem to be continuing
+AT_THE_CAP = 50  # sweeps at first, in which large steps shed a start that is far off
 TINY = 1e-300
 
 # The Newton step on the constant.
@@ -52,7 +53,7 @@ def review(rule: Rule, tuner: Probing, progress: Progress, layout: Layout, table
             asked = AIM / np.maximum(rate, TINY)
             gradual = np.clip(asked, gain / reviews.GROWTH, gain * reviews.GROWTH**2)
             wanted[:] = np.where(np.isnan(rate), wanted, np.where(gradual > cap, asked, gradual))
-            wanted[wanted > OUT_OF_REACH * cap] = math.inf
+            wanted[(wanted > OUT_OF_REACH * cap) | (progress.sweeps < AT_THE_CAP)] = math.inf
         ceiling = np.full(len(wanted), cap)
         if isinstance(baseline, NoBaseline) and isinstance(rule.gain, PairGain) and rule.gamma < 1:
             never_ended = (rule.gain.visits[:, layout.end] == 0).cpu().numpy()

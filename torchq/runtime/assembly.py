@@ -121,11 +121,9 @@ def _average(plan: Plan[Options]) -> Average:
     lag = plan.zeros(plan.layout.width)
     if plan.options.averaging:
         return MeanIterate(lag, 0)
-    return (
-        TailMean(lag, by_steps=plan.preconditioner is not Preconditioner.PAIR)
-        if plan.averages_the_tail
-        else LastIterate()
-    )
+    if plan.averages_the_tail:
+        return TailMean(lag, by_steps=plan.preconditioner is not Preconditioner.PAIR)
+    return LastIterate()
 
 
 def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:

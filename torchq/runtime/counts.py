@@ -25,10 +25,11 @@ def rows(counting: Counting, space: Space, run: int) -> Columns:
     pair, landing = np.divmod(entries[:, KEY][kept].astype(np.int64) - 1, counting.landings)
     state, action = np.divmod(pair, space.n_actions)
     ended = landing == space.n_states
+    landing[ended] = state[ended]
     return Columns(
         state=state,
         action=action,
-        next_state=np.where(ended, state, landing),
+        next_state=landing,
         reward=entries[:, MEAN][kept],
         terminated=ended,
         states=range(space.n_states),
