@@ -69,13 +69,14 @@ STICKY = tq.MDP.from_arrays(
 )
 LINEAR = {
     "scalar gain": (tq.QLearning, "trajectory", {"clock": "global", "gain": 6}),
-    "covariance gain": (tq.RelativeQ, "trajectory", {}),
-    "sweeps": (tq.RelativeQ, "sync", {}),
+    "default": (tq.RelativeQ, "trajectory", {}),
+    "covariance gain": (tq.RelativeQ, "trajectory", {"gain": "paper"}),
+    "sweeps": (tq.RelativeQ, "sync", {"gain": "paper"}),
     "given gain": (tq.QLearning, "trajectory", {"matrix_gain": [[3, 1, 0], [0, 2, 0], [0, 0, 1]], "gain": 3}),
     "zap": (tq.RelativeZapQ, "trajectory", {}),
     "averaged": (tq.QLearning, "trajectory", {"averaging": True}),
     "double": (tq.DoubleQ, "trajectory", {"report": "a"}),
-    "sarsa": (tq.Sarsa, "trajectory", {"exploration": tq.exploration.Uniform()}),
+    "sarsa": (tq.Sarsa, "trajectory", {"exploration": tq.exploration.Uniform(), "gain": "paper"}),
 }
 
 
