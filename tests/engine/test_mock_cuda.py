@@ -144,3 +144,16 @@ def test_a_feature_callable_works_wherever_the_agent_is(name):
         tq.train(agent, environment, 5, backend="torch")
         results.append([*read_outs(agent, np.ones((2, 4))), *environment.returns(agent, 1)[0]])
     close(*results, 1e-12)
+
+
+def test_reviews_give_the_cpus_result():
+    """The runs switch their exploration, and take Newton steps on the constant."""
+    mdp = tq.MDP.from_outcomes(
+        [0, 0, 0, 1], [0] * 4, [0, 1, 0, 0], [0.955, 0.04, 0.005, 1], rewards=[1] * 4, terminated=[0, 0, 1, 0]
+    )
+    agents = [tq.RelativeQ(mdp, 1, runs=8).to(device) for device in ("cpu", "cuda")]
+    for agent in agents:
+        tq.train(agent, mdp, 850, backend="torch" if agent.stream.is_cuda else "fused", record=False)
+    assert agents[1].exploration_seeks.any()
+    assert agents[1].tuner_past_leaks.any()
+    close(read_outs(agents[1]), read_outs(agents[0]), 1e-8)

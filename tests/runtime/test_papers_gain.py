@@ -16,5 +16,5 @@ def test_the_papers_gain_comes_from_the_models_second_eigenvalue(gamma):
 
 def test_the_papers_gain_is_too_small_for_a_long_path():
     mdp = tq.problems.gridworld()
-    agent = tq.RelativeQ(mdp, 0.99, runs=8, gain="paper", exploration=tq.exploration.Uniform())
+    agent = tq.RelativeQ(mdp, 0.99, runs=8, gain="paper", mu="uniform", exploration=tq.exploration.Uniform())
     assert tq.train(agent, mdp, 1e6)["optimal"][-1] == 0
