@@ -16,7 +16,8 @@ EXPLORATIONS = {
     "epsilon_greedy": tq.exploration.EpsilonGreedy(plain.EPSILON),
     "softmax": tq.exploration.Softmax(),
 }
-WITH_NO_BASELINE = "empirical", "zap", "relzap", "td_lambda"
+COUNTING = "empirical", "zap", "relzap"
+WITH_NO_BASELINE = *COUNTING, "td_lambda"
 PLAIN = {"gain": plain.GAIN, "exploration": EXPLORATIONS["uniform"]}  # the recursion that the baselines run
 
 
@@ -81,6 +82,8 @@ def rules() -> None:
     for algo, sampling, explore in cells:
         evaluates = "td" in algo
         sync = sampling == "sync"
+        if algo in COUNTING and not sync:  # so short a job would time only their solves; `adaptive` has a whole one
+            continue
         options = (
             {"averaging": True} if algo == "averaged" else {} if evaluates else {"exploration": EXPLORATIONS[explore]}
         )
@@ -138,6 +141,8 @@ def shapes() -> None:
             ours(mdp, runs, train={"sampling": sampling}),
         ]
         per_step = runs * (mdp.n_pairs if sync else 1)
+        if shape[0] < 100:  # compiles the loop that follows the warm-up, which the job would reach while it is sized
+            ours(mdp, 1, train={"sampling": sampling})(2000 * (1 if sync else mdp.n_pairs))()
         if shape[0] < 10**6:
             fused, numba, default = rates(jobs, per_step, duration=0.7)
         else:  # one timing each, of a fixed size, since setting up takes seconds

@@ -83,8 +83,8 @@ def test_the_counts_are_those_of_a_dictionary(seed, backend, little_room):
     rows = agent.log().columns
     assert list(zip(rows.state, rows.next_state, strict=True)) == list(paid)
     assert rows.counts.tolist() == list(map(len, paid.values()))
-    close(rows.reward, list(map(np.mean, paid.values())), 1e-14)
-    close(rows.scatter, [len(amounts) * np.var(amounts) for amounts in paid.values()], 1e-7)
+    close(rows.reward.tolist(), list(map(np.mean, paid.values())), 1e-14)
+    close(rows.scatter.tolist(), [len(amounts) * np.var(amounts) for amounts in paid.values()], 1e-7)
 
 
 @pytest.fixture(scope="module")
