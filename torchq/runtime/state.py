@@ -132,7 +132,8 @@ class RuleState:
             tuner=rule.tuner.for_block(progress),
             exploration=rule.exploration.for_block(progress),
         )
-        spared = not may_end and progress.sweeps >= reviews.WARM_UP  # before that, it is not worth another loop
+        in_warm_up = self.plan.tunes_itself and progress.sweeps < reviews.WARM_UP  # which is not worth another loop
+        spared = not (may_end or in_warm_up)
         if isinstance(rule.baseline, EndAsReference) and spared and rule.baseline.relative.all():
             rule = dataclasses.replace(rule, baseline=rule.baseline.continuing)
         averaging = self.plan.options.averaging
