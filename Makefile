@@ -19,6 +19,7 @@ lint: $(VENV)/.installed-test
 	$(BIN)/lint-imports --no-logo
 
 bench: $(VENV)/.installed-bench
+	$(BIN)/python -m pip install --quiet --no-deps gymnax  # it asks for an older Gymnasium, which it need not have
 	$(BIN)/python -m benchmarks
 
 # Needs a CUDA build of torch and the cuda12 or cuda13 extra in $(PYTHON).

@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from benchmarks import accuracy, commands, loops, regret, tools
+from benchmarks import accuracy, commands, control, loops, regret, simulators, tools
 
 SUITES = {
     "headline": loops.headline,
@@ -14,6 +14,10 @@ SUITES = {
     "shapes": loops.shapes,
     "features": loops.features,
     "scaling": loops.scaling,
+    "simulators": simulators.speed,
+    "compiling": simulators.compiling,
+    "live": simulators.live,
+    "control": control.defaults,
     "tools": tools.calls,
     "solve": tools.solvers,
     "logs": tools.logs,

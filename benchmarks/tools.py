@@ -18,7 +18,7 @@ GAMMA = 0.9999
 def calls() -> None:
     header("call", "milliseconds")
     mdp = tq.problems.garnet(30, 4, 5, seed=21)
-    for runs in 1, 1000, 100_000:
+    for runs in 1000, 100_000:
         agent = tq.RelativeQ(mdp, GAMMA, runs=runs)
         state = torch.arange(runs) % 30
         row(f"update, {runs:,} runs", 1e3 * median_seconds(functools.partial(agent.update, state, 1, 0.5, state), 50))
@@ -29,10 +29,6 @@ def calls() -> None:
             f"predict, {4 * states:,} pairs",
             1e3 * seconds(lambda agent=agent, mdp=mdp: tq.theory.predict(agent, mdp).covariance),
         )
-    environment = tq.Environment("Blackjack-v1")
-    agent = tq.RelativeQ(environment, 1.0, runs=4)
-    tq.train(agent, environment, 1)
-    row("a live step of 4 Blackjack games", seconds(lambda: tq.train(agent, environment, 5000)) / 5)
 
 
 def solvers() -> None:

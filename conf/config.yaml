@@ -18,7 +18,7 @@ sampling: trajectory  # or sync
 
 algo:  # what every algorithm takes
   gain: auto  # g in g/(n + g): auto, paper or a number
-  clock: null  # pair or global
+  clock: null  # pair, global, or tile on continuous states
   delta: null  # null: 1 for a relative rule, else 0
   mu: null  # uniform, empirical, [state, action] or a table
   init: 0  # a number, random, [low, high], or exact to start at the answer

@@ -12,7 +12,12 @@ from .algorithms.sarsa import Sarsa as Sarsa
 from .algorithms.speedy import SpeedyQ as SpeedyQ
 from .algorithms.td import TD as TD
 from .algorithms.td import RelativeTD as RelativeTD
+from .algorithms.td import RelativeTDLambda as RelativeTDLambda
 from .algorithms.td import TDLambda as TDLambda
+from .algorithms.traces import QLambda as QLambda
+from .algorithms.traces import RelativeQLambda as RelativeQLambda
+from .algorithms.traces import RelativeSarsaLambda as RelativeSarsaLambda
+from .algorithms.traces import SarsaLambda as SarsaLambda
 from .algorithms.variance_reduced import VarianceReducedQ as VarianceReducedQ
 from .algorithms.zap import RelativeZapQ as RelativeZapQ
 from .algorithms.zap import ZapQ as ZapQ
@@ -33,6 +38,8 @@ from .solvers.solve import evaluate as evaluate
 from .solvers.solve import solve as solve
 from .sources.gym.environment import Environment as Environment
 from .sources.log import Log as Log
+from .sources.simulating import simulate as simulate
+from .sources.simulator.simulator import Simulator as Simulator
 from .theory.recursion import Exact as Exact
 from .training.checkpoint import load as load
 from .training.checkpoint import save as save

@@ -13,7 +13,7 @@ import torch
 
 from torchq import checks
 from torchq.engine.samplers import Sampler
-from torchq.hints import ArrayLike, Floats, Ints
+from torchq.hints import ArrayLike, Flags, Floats, Ints
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.theory.recursion import Recursion
@@ -35,6 +35,29 @@ class Observed(NamedTuple):
     next_mask: ArrayLike | None = None  # [runs, A], the actions allowed next
     next_action: ArrayLike | None = None  # for SARSA
     real: ArrayLike = True  # false for a run that has no transition at this step
+
+
+class Standing(NamedTuple):
+    """Where each run stands in a simulator or a live environment. A learner that keeps it resumes its episodes."""
+
+    position: torch.Tensor  # [runs]: the state, in a finite space
+    point: torch.Tensor  # [runs, coordinates], in a continuous one
+    age: torch.Tensor  # [runs]: the steps of the episode so far; -1 between two
+    earned: torch.Tensor  # [runs]: the return so far
+    trail: torch.Tensor  # [runs, any]: what brings a new copy of an environment to that place
+
+    @classmethod
+    def new(cls, space: Space, runs: int, trail: int = 0) -> "Standing":
+        """Before the first step, as views that take no memory yet."""
+        before = torch.tensor(-1).expand(runs)
+        zero = torch.zeros((), dtype=torch.float64)
+        no_trail = torch.zeros((), dtype=torch.int32).expand(runs, trail)
+        return cls(before, zero.expand(runs, space.n_coordinates), before, zero.expand(runs), no_trail)
+
+    @classmethod
+    def own(cls, space: Space, runs: int, trail: int = 0) -> "Standing":
+        """The same, with memory of its own."""
+        return cls._make(part.clone() for part in cls.new(space, runs, trail))
 
 
 class Player(Protocol):
@@ -71,6 +94,21 @@ class Session(abc.ABC):
     @abc.abstractmethod
     def values(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The [runs,S,A] estimates, to be maximised, and the [runs] constants that turn them into Q."""
+
+    def fuses_with_a_world(self, calls_python: bool) -> bool:
+        """Whether `loop` takes the samplers of `engine.interaction`. Otherwise their sources use the `player`."""
+        return False
+
+    def standing(self, trail: int) -> Standing:
+        """The learner's own, with that much room for each trail. By default it keeps none, and starts new episodes."""
+        return Standing.own(self.problem, len(self.keys), trail)
+
+    def followed_policy(self) -> Floats | None:
+        """If the learner evaluates a policy, that one's [S,A] probabilities; empty for the uniform one."""
+        return None
+
+    def note(self, largest_reward: float, masks: tuple[Ints, Flags] | None) -> None:  # noqa: B027
+        """What a world has shown: the size of its rewards, and some states with their action masks."""
 
     def visits(self) -> torch.Tensor | None:
         """[runs,S,A], how often each pair was sampled, if the learner keeps count."""
@@ -150,7 +188,7 @@ class Collector(abc.ABC):
     """The source's side of one call of `train`."""
 
     updates_per_step: int = 1  # of each run
-    interpreted: bool = False  # whether each step runs Python
+    interpreted: bool = False  # whether each step runs a user's code, which may take any time
 
     @abc.abstractmethod
     def ready(self) -> Callable[[int], None]:
@@ -170,7 +208,7 @@ class Collector(abc.ABC):
 
 @runtime_checkable
 class Source(Protocol):
-    """Where transitions come from: a model, a log or a live environment."""
+    """Where transitions come from: a model, a log, a simulator or a live environment."""
 
     kind: str  # for messages, such as "the log"
     space: Space
@@ -179,6 +217,10 @@ class Source(Protocol):
     @abc.abstractmethod
     def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
         """Starts to feed the learner. `measuring` says whether work that serves only `measure` is wanted."""
+
+    def can_sweep(self) -> bool:
+        """Whether any pair can be sampled at will, as `sampling="sync"` needs."""
+        return self.model is not None
 
     def steps_per_pass(self) -> int | None:
         """How many transitions a source of recorded ones has; None for one that answers the learner's actions."""

@@ -1,2 +1,2 @@
-# What is best for the source: relq for a built-in model, exact for a model file, and empirical for Gymnasium
+# What is best for the source; see docs/configuration.md
 name: auto

@@ -1,2 +1,2 @@
-# a table, or a small basis for continuous observations
+# a table, or mixed_tiles for continuous states
 name: auto

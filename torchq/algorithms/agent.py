@@ -7,28 +7,30 @@ from typing import Any, ClassVar, Self
 
 import torch
 
+from torchq.errors import InputError
 from torchq.hints import ArrayLike
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.protocols import Learner, Observed, Scorer, Session, Source, Stored
 from torchq.rules.exploration import Exploration
 from torchq.rules.rule import Rule
-from torchq.runtime import adapted, assembly, planning, readout, remaking
+from torchq.runtime import adapted, assembly, loading, planning, players, readout, remaking
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 from torchq.runtime.session import RuleSession
 from torchq.runtime.state import Conversion, RuleState
 from torchq.runtime.traits import Traits, checked_options
-from torchq.runtime.transitions import TransitionBuffer
 from torchq.sources.model import ModelSource
 from torchq.theory.recursion import Exact, Recursion, optimal
 from torchq.values.layout import Layout
+
+CONTINUOUS_SWEEP = 100  # steps; most tiles are never visited, so their number says nothing
 
 
 class Agent(torch.nn.Module, Learner):
     """`runs` independent learners that advance together. All their state is in buffers.
 
-    `space` is an `MDP`, a `Log`, an `Environment`, or a `Space` where there is none of those. `help(tq.Options)`
+    `space` is an `MDP`, a `Log`, a `Simulator`, an `Environment`, or else a `Space`. `help(tq.Options)`
     explains the options: runs, gain, step, clock, delta, mu, exploration, init, features, matrix_gain, averaging, seed
     and first_run. On a continuous space the read-outs take a batch of observations, which stands in for S.
     """
@@ -62,11 +64,11 @@ class Agent(torch.nn.Module, Learner):
         `reward` is a cost if the space minimises. `next_mask` is [runs, A], and `next_action` is for SARSA.
         """
         observed = Observed(state, action, reward, next_state, terminated, truncated, next_mask, next_action)
-        TransitionBuffer(self.rule_state, masked=next_mask is not None).update(observed)
+        players.player(self.rule_state, next_mask is not None).update(observed)
 
     def act(self, state: ArrayLike, mask: ArrayLike | None = None) -> torch.Tensor:
         """[runs], the exploring actions for the next step. Its random bits change only when `update` is called."""
-        return TransitionBuffer(self.rule_state, masked=mask is not None).act(state, mask)
+        return players.player(self.rule_state, mask is not None).act(state, mask)
 
     def estimate(self, observations: ArrayLike | None = None) -> torch.Tensor:
         """[runs,S,A], what the rule estimates: H for a relative rule, else Q."""
@@ -128,10 +130,16 @@ class Agent(torch.nn.Module, Learner):
 
     @property
     def steps_per_sweep(self) -> int:
-        return self.rule_state.progress.steps_per_sweep
+        steps = self.rule_state.progress.steps_per_sweep
+        return steps if self.space.finite else min(steps, CONTINUOUS_SWEEP)
 
     def session(self, source: Source, sampling: str | None, seed: int | None, backend: str) -> Session:
         problem = self.options.sampled(source.space)
+        if self.rule_state.synchronous_under(sampling) and not source.can_sweep():
+            raise InputError(
+                "synchronous sampling needs a model, or a simulator with finite states; "
+                f"{source.kind} gives one transition at a time"
+            )
         self._fit_to(problem, source.kind)
         return RuleSession(self.rule_state, problem, self.exact, sampling, seed, backend)
 
@@ -197,6 +205,8 @@ class Agent(torch.nn.Module, Learner):
         if "rule_state" in vars(self) and self.rule_state.is_an_option(name):
             vars(self)["options"] = self.rule_state.change(self.options, name, value)
             value = getattr(self.options, name)
+        elif "rule_state" in vars(self) and name in self._buffers:
+            self.rule_state.outdate()
         super().__setattr__(name, value)
 
     def _apply(self, convert: Conversion, recurse: bool = True) -> Self:
@@ -207,5 +217,5 @@ class Agent(torch.nn.Module, Learner):
         self.rule_state.trim(destination, prefix)
 
     def _load_from_state_dict(self, state_dict: dict[str, torch.Tensor], prefix: str, *others: Any) -> None:
-        self.rule_state.check_loaded(state_dict, prefix)
+        loading.prepare(self.rule_state, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *others)

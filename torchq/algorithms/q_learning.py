@@ -1,5 +1,7 @@
 """Q-learning and relative Q-learning."""
 
+from typing import ClassVar
+
 from torchq.algorithms.agent import Agent
 from torchq.kernel import Num
 from torchq.rules.rule import Rule
@@ -32,7 +34,7 @@ class QLearning(Agent):
     Paper: Watkins and Dayan, "Q-learning", 1992. These forms are (44), (45), (52), (54) and (58) of Devraj and Meyn.
     """
 
-    rule_type = QRule
+    rule_type: ClassVar[type[Rule]] = QRule
     traits = Traits(name="q", linearised=True)
 
 

@@ -119,7 +119,7 @@ class Sarsa(ExpectedSarsa):
     Paper: Rummery and Niranjan, "On-line Q-learning Using Connectionist Systems", 1994.
     """
 
-    rule_type = SarsaRule
+    rule_type: ClassVar[type[Rule]] = SarsaRule
     traits = Traits(name="sarsa", samples_next_action=True)
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, object]:

@@ -6,30 +6,23 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
-from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.algorithms.q_learning import QRule
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, Floats, PolicyLike
-from torchq.kernel import Array, Num, blend, clear, index
-from torchq.kernel.simd import SIMD_WIDTH
 from torchq.mdp.model import MDP, POLICY
 from torchq.mdp.space import Space
 from torchq.protocols import Session, Source
 from torchq.rules.choice import evenly
 from torchq.rules.exploration import Uniform
-from torchq.rules.gains import Preconditioner
-from torchq.rules.rule import VECTOR_OVERHEAD, Rule
-from torchq.rules.steps import Harmonic, Polynomial
-from torchq.rules.transition import Moment, Transition
+from torchq.rules.rule import Rule
+from torchq.rules.traces import Traced
 from torchq.runtime.options import Options
 from torchq.runtime.planning import space_of
+from torchq.runtime.tracing import TraceOptions, trace_for
 from torchq.runtime.traits import Traits
-from torchq.runtime.tuning import Tuning
-from torchq.values.layout import Layout
 
 NO_POLICY = np.zeros((0, 0))  # stands for the uniform policy on a model, and the logged one on a log
-LONGEST_TRACE = 100  # steps; the step size shrinks no further for a longer one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +30,9 @@ class TDOptions(Options):
     """Adds the policy that is evaluated, as [S,A] probabilities."""
 
     evaluated: Floats
+
+    def followed_policy(self) -> Floats | None:
+        return self.evaluated
 
     def sampled(self, space: Space) -> Space:
         if space.actions == [POLICY]:
@@ -137,49 +133,15 @@ class RelativeTD(TD):
     traits = Traits(name="reltd", delta=1.0)
 
 
-class TraceRule(QRule):
-    """Spreads each temporal difference over the states visited before, by an eligibility trace."""
-
-    trace: Array
-    decay: float  # gamma * lambda
-
-    def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
-        error = self.temporal_difference(now, step, step.reward + ahead)
-        blend(self.trace, now.run, self.decay, 0.0, self.trace[index(now.run)])
-        alpha = self.step_size(now, self.gain.count(self.values, now, step))
-        self.values.add(self.trace, now.run, step.pair, alpha)
-        self.shift(now, error, self.trace[index(now.run)])
-
-    def interrupt(self, now: Moment) -> None:
-        clear(self.trace, now.run)
-
-    def cost(self) -> float:
-        return VECTOR_OVERHEAD + self.trace.shape[1] / SIMD_WIDTH
+class TDLambdaRule(Traced, QRule):
+    """With a single action, the best is the policy's."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class TDLambdaOptions(TDOptions):
-    """Adds `lam`."""
+class TDLambdaOptions(TraceOptions, TDOptions):
+    """Both kinds of options, with a shorter trace by default."""
 
     lam: float = 0.5
-
-    def __post_init__(self) -> None:
-        vars(self)["lam"] = checks.number("lam", self.lam, 0, 1)
-
-    def trace_decay(self) -> float:
-        return self.lam
-
-    def preconditioner(self, layout: Layout) -> Preconditioner:
-        return super().preconditioner(layout) if layout.tabular else Preconditioner.NONE
-
-    def adjusted_step(self, usual: Tuning) -> Tuning:
-        """TD(0)'s step, divided by the trace's length."""
-        factor = max(1 - self.gamma * self.lam, 1 / LONGEST_TRACE)
-        step = usual.trajectory
-        if isinstance(step, Harmonic):
-            return Tuning.both(Harmonic(step.gain * factor, step.offset), usual.source)
-        assert isinstance(step, Polynomial)
-        return Tuning.both(type(step)(step.exponent, step.scale * factor), usual.source)
 
 
 class TDLambda(TD):
@@ -202,14 +164,34 @@ class TDLambda(TD):
     Paper: Sutton, "Learning to Predict by the Methods of Temporal Differences", 1988.
     """
 
-    rule_type = TraceRule
+    rule_type = TDLambdaRule
     traits = Traits(
         name="td_lambda",
         options=TDLambdaOptions,
-        unsupported=("delta", "matrix_gain", "sync"),
+        unsupported=("matrix_gain", "sync"),
         averages=False,
         linearised=False,
     )
 
     def own_fields(self, weights: torch.Tensor) -> dict[str, object]:
-        return {"trace": self.zeros(self.layout.width), "decay": self.gamma * self.options.trace_decay()}
+        return {"trace": trace_for(self.resolved)}
+
+
+class RelativeTDLambda(TDLambda):
+    """TD(lambda) with the relative term. It learns H, which is V less a constant.
+
+        theta += z * (r + gamma * H(y) - delta * <mu, H> - H(x))
+
+    `TDLambda` explains the trace z, and `RelativeTD` the other symbols.
+
+    >>> import torchq as tq
+    >>> agent = tq.RelativeTDLambda(tq.Space(2, 1), gamma=1, lam=0.5, step=0.5)
+    >>> agent.update(0, 0, 4.0, 1)
+    >>> agent.update(1, 0, 3.0, 0)
+    >>> agent.estimate().flatten().tolist()  # the second error is 3 + 2 - 1 - 0
+    [3.0, 2.0]
+
+    Papers: that of `TDLambda`, with the relative term of Devraj and Meyn, arXiv 2002.10301.
+    """
+
+    traits = Traits(name="reltd_lambda", delta=1.0)

@@ -146,6 +146,9 @@ class ZapOptions(Options):
     def preconditioner(self, layout: Layout) -> Preconditioner:
         return Preconditioner.NEWTON
 
+    def needs_a_matrix(self) -> bool:
+        return True
+
     def own_step(self) -> Harmonic:
         return Harmonic(DEFAULT_GAIN if self.gain == "auto" and not self.counts_outcomes() else 1.0)
 

@@ -1,12 +1,14 @@
 """Runs a rule in a fused loop on the CPU, in place on its tensors, with the runs shared among threads."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numba
 import numpy as np
 import torch
 
+from torchq import memory
 from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler, Sweep, Walk
 from torchq.kernel import Array, fold_in, index, integer
@@ -14,14 +16,15 @@ from torchq.kernel.bits import mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
 from torchq.kernel.pool import SMALL_JOB, in_parallel
-from torchq.kernel.primitives import Count, unrolled
+from torchq.kernel.primitives import Count, length, static, unrolled
 from torchq.kernel.simd import SIMD_WIDTH, assume_width
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
 MAX_BATCH = 48  # runs that advance together, so that their latencies overlap
 STRIP = 256  # pairs whose random bits are drawn together
-MATRIX_COST = 20  # an update that costs more than this reads a whole matrix
+COSTLY = 20  # an update that costs more than this reads a whole matrix, or a long trace
+PRIVATE_BYTES = 256  # for each run, in an array of which each thread may get a copy
 RUNS_PER_THREAD = 8  # at least; threads that write to neighbouring runs would fight over cache lines
 
 # Fewer runs advance together as their tables outgrow the caches. These were found by measurement.
@@ -38,7 +41,7 @@ class Share(NamedTuple):
 
     first: int
     last: int
-    batch: int
+    batch: Count
     bits: Array
     lookaheads: Array
     registers: Count  # in a row of weights, for `assume_width`
@@ -48,14 +51,16 @@ def walk(rule: Rule, sampler: Walk, keys: Array, share: Share, done: int, until:
     """The compiled loop for one transition per run and step. `bits` holds a batch's bits, and then its draws."""
     assume_width(rule, share.registers)
     bits = share.bits
-    for low in range(share.first, share.last, share.batch):
-        count = min(share.batch, share.last - low)
+    for low in range(share.first, share.last, length(share.batch)):
+        count = 1 if length(share.batch) == 1 else min(length(share.batch), share.last - low)
         for time in range(done + 1, until + 1):
             shared_bits = tick(time)
             for k in range(count):  # vectorised
                 bits[index(k)] = mix(keys[index(low + k)] + shared_bits)
             for k in range(count):
                 bits[index(MAX_BATCH + k)] = sampler.draw(rule, Moment(low + k, time, bits[index(k)]))
+            for k in range(count):
+                sampler.move(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
             for k in range(count):
                 sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
 
@@ -86,36 +91,74 @@ class FusedCpu(Loop):
     def __init__(self, rule: Rule, sampler: Sampler, keys: torch.Tensor) -> None:
         sweeping = isinstance(sampler, Sweep)
         updates = len(sampler.pairs) if isinstance(sampler, Sweep) else 1
-        self.work_per_step = len(keys) * rule.cost() * updates
+        self.work_per_step = len(keys) * (rule.cost() + sampler.cost()) * updates
         self.shares = _shares(rule, sampler, len(keys))
-        self.arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
-        signature = tuple(map(numba.typeof, (*self.arguments, self.shares[0], 0, 0)))
-        self.kernel = specialise(sweep if sweeping else walk, signature)
+        arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
+        signature = tuple(map(numba.typeof, (*arguments, self.shares[0], 0, 0)))
+        kernel = specialise(sweep if sweeping else walk, signature, aliased=sampler.calls_python())
+        self.calls: list[Callable[[int, int], None]] = [
+            functools.partial(kernel, *arguments, share) for share in self.shares
+        ]
+        self.parallel_calls = self.calls
+        if sampler.cost() and len(self.shares) > 1:
+            self.parallel_calls = [_OnPrivateCopies(kernel, rule, sampler, keys, share) for share in self.shares]
 
     def __call__(self, done: int, until: int) -> None:
-        calls = [functools.partial(self.kernel, *self.arguments, share, done, until) for share in self.shares]
         if self.work_per_step * (until - done) > SMALL_JOB:
-            in_parallel(calls)
+            in_parallel([functools.partial(call, done, until) for call in self.parallel_calls])
         else:
-            for call in calls:
-                call()
+            for call in self.calls:
+                call(done, until)
+
+
+class _OnPrivateCopies:
+    """A thread's call, on its own copy of each array in which several runs share a cache line.
+
+    A world keeps a dozen numbers for each run, so with few runs the threads would fight over those lines at every step.
+    """
+
+    def __init__(
+        self, kernel: Callable[..., None], rule: Rule, sampler: Sampler, keys: torch.Tensor, share: Share
+    ) -> None:
+        runs = len(keys)
+        self.copies: list[tuple[Array, Array, slice]] = []
+
+        def view(tensor: torch.Tensor) -> Array:
+            array = tensor.numpy()
+            if len(array) not in (runs, len(rule.values.weights)) or array.nbytes > PRIVATE_BYTES * len(array):
+                return array
+            lanes = len(array) // runs
+            copy = memory.aligned_zeros(array.shape, array.dtype.type)
+            self.copies.append((array, copy, slice(lanes * share.first, lanes * share.last)))
+            return copy
+
+        self.call = functools.partial(kernel, *pack((rule, sampler), view), keys.numpy().view(np.uint64), share)
+
+    def __call__(self, done: int, until: int) -> None:
+        for array, copy, _ in self.copies:
+            copy[...] = array  # all of it, since a table that is only read may happen to have this length
+        try:
+            self.call(done, until)
+        finally:
+            for array, copy, own in self.copies:
+                array[own] = copy[own]
 
 
 def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
     lanes, width = rule.values.weights.shape
     arrays = [tensor for _, tensor, _ in tensors(rule)]
-    reads_matrix = rule.cost() > MATRIX_COST
-    batch = _batch(sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs, reads_matrix)
+    is_costly = rule.cost() > COSTLY
+    batch = _batch(sum(tensor.nbytes for tensor in arrays if len(tensor) == lanes) // runs, is_costly)
     reads_rows = rule.cost() > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
     registers = unrolled(width // SIMD_WIDTH) if reads_rows else 0
     columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 0
-    most_threads = runs if isinstance(sampler, Sweep) or reads_matrix else runs // RUNS_PER_THREAD
-    threads = max(1, min(torch.get_num_threads(), most_threads))
+    most_threads = runs if isinstance(sampler, Sweep) or is_costly or sampler.cost() else runs // RUNS_PER_THREAD
+    threads = 1 if sampler.calls_python() else max(1, min(torch.get_num_threads(), most_threads))
     return [
         Share(
             first=runs * k // threads,
             last=runs * (k + 1) // threads,
-            batch=batch,
+            batch=static(1) if sampler.cost() and runs == 1 else batch,  # its step then stays in registers
             bits=np.empty(STRIP, np.uint64),
             lookaheads=np.empty((1, columns)),
             registers=registers,
@@ -124,8 +167,8 @@ def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
     ]
 
 
-def _batch(run_bytes: int, reads_matrix: bool) -> int:
-    if reads_matrix:
+def _batch(run_bytes: int, is_costly: bool) -> int:
+    if is_costly:
         return int(np.clip(MATRIX_BATCH_BYTES // run_bytes, 1, MAX_BATCH))
     if run_bytes <= SMALL_RUN_BYTES:
         return int(np.clip(SMALL_BATCH_BYTES // run_bytes // SIMD_WIDTH * SIMD_WIDTH, LEAST_SMALL_BATCH, MAX_BATCH))

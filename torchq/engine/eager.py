@@ -3,7 +3,7 @@
 import torch
 
 from torchq.engine.loop import Loop
-from torchq.engine.samplers import Sampler, Sweep
+from torchq.engine.samplers import Sampler, Sweep, Walk
 from torchq.kernel.bits import fold_in, mix, tick
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
@@ -27,7 +27,8 @@ class Eager(Loop):
             if isinstance(self.sampler, Sweep):
                 self._sweep(self.sampler, now)
             else:
-                self.sampler.advance(self.rule, now, self.sampler.draw(self.rule, now))
+                assert isinstance(self.sampler, Walk)
+                self.sampler.step(self.rule, now)
 
     def _sweep(self, sampler: Sweep, now: Moment) -> None:
         rule = self.rule

@@ -28,7 +28,7 @@ class Grid(Loop):
         self.runs = len(keys)
         self.workers = 1
         self.block = 2 * self.warp
-        if isinstance(sampler, Sweep) and rule.pairs_are_independent():
+        if isinstance(sampler, Sweep) and sampler.pairs_are_independent() and rule.pairs_are_independent():
             self._share_pairs(len(sampler.pairs))
         if self.workers > 1:
             rule = with_setting(rule, "contended", static(True))

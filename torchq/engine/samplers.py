@@ -1,7 +1,6 @@
 """Where transitions come from. A sampler hands each one to a rule, the same way on every back end."""
 
 import abc
-from typing import TypeAlias
 
 from torchq.engine.alias import Alias
 from torchq.kernel import Array, Num, Part, fold_in, index, integer, length, where, zeros_like
@@ -40,6 +39,17 @@ def end_episode(rule: Rule, now: Moment, end: Num) -> None:
     rule.baseline.after_end(rule.values, now)
     learn_from(rule, now, Transition(end, zeros_like(end), 0.0, end, rule.values.pair(end, 0)))
     rule.interrupt(now)
+
+
+@shared
+def take_step_to_its_end(rule: Rule, now: Moment, step: Transition, end: int, cut: Num) -> None:
+    """`take_step`, for one that may terminate, or be `cut` off from the next."""
+    take_step(rule, now, step)
+    ended = step.next_state == end
+    if happens(ended):
+        end_episode(rule, among(now, ended), only(step.next_state, ended))
+    if happens(cut):
+        rule.interrupt(among(now, cut))
 
 
 @shared
@@ -94,15 +104,36 @@ class Restarting(Episodic):
             position[index(last.run)] = first_state(self.starts, last.bits)
 
 
-class Walk(Part):
+class Sampler(Part):
+    """A `Walk` or a `Sweep`. These methods are for the host."""
+
+    def cost(self) -> float:
+        """The rough time that a sample takes, besides its update, in updates of a table."""
+        return 0
+
+    def calls_python(self) -> bool:
+        """Whether a sample leaves the compiled code, which may then write to the sampler's arrays."""
+        return False
+
+
+class Walk(Sampler):
     """A sampler of one transition per run and step.
 
-    The CPU loop calls `draw` for a batch of runs first, in a pass that vectorises, and then `advance` for each.
+    The CPU loop calls `draw` for a batch of runs, then `move`, and then `advance`. Short passes vectorise, or overlap.
     """
 
     def draw(self, rule: Rule, now: Moment) -> Num:
-        """A whole number for `advance`, such as the index of an outcome. It only reads."""
+        """A whole number for `advance`, such as the index of an outcome. It learns nothing."""
         return 0
+
+    def move(self, rule: Rule, now: Moment, drawn: Num) -> None:
+        """The sampler's own part of the step, if it has much to do."""
+
+    def step(self, rule: Rule, now: Moment) -> None:
+        """All three, for a loop that takes one run at a time."""
+        drawn = self.draw(rule, now)
+        self.move(rule, now, drawn)
+        self.advance(rule, now, drawn)
 
     @abc.abstractmethod
     def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
@@ -162,51 +193,27 @@ class MixedWalk(ModelWalk):
 
 
 class Replay(Walk):
-    """Given transitions: a log that every run reads in order, or one transition per run."""
+    """A log that every run reads in order."""
 
     state: Array
     action: Array
     reward: Array
     landing: Array
     cut: Array  # true where the next transition does not continue this one
-    real: Array  # false for a row to skip
     end: int
     first_time: int  # at which row 0 is read
-    time_stride: int  # rows from one step to the next: 1 for a log, else 0
-    run_stride: int  # rows from one run to the next: 0 for a log, else 1
 
     def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
-        row = index((now.time - self.first_time) * self.time_stride % len(self.state) + now.run * self.run_stride)
-        real = self.real[row]
-        if not happens(real):
-            return
-        now = among(now, real)
-        row = only(row, real)
+        row = index((now.time - self.first_time) % len(self.state) + zeros_like(now.run))
         state = self.state[row]
         action = self.action[row]
-        landing = self.landing[row]
-        take_step(rule, now, Transition(state, action, self.reward[row], landing, rule.values.pair(state, action)))
-        ended = landing == self.end
-        if happens(ended):
-            end_episode(rule, among(now, ended), only(landing, ended))
-        if happens(self.cut[row]):
-            rule.interrupt(among(now, self.cut[row]))
+        step = Transition(state, action, self.reward[row], self.landing[row], rule.values.pair(state, action))
+        take_step_to_its_end(rule, now, step, self.end, self.cut[row])
 
 
-class Acting(Walk):
-    """Learns nothing: writes down the action that each run takes in its state."""
-
-    state: Array
-    action: Array
-
-    def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
-        self.action[index(now.run)] = rule.act(now, self.state[index(now.run)])
-
-
-class Sweep(Part):
+class Sweep(Sampler):
     """A synchronous step: `look` ahead from every state, and only then `visit` every pair."""
 
-    outcomes: Alias  # group k belongs to the k-th pair
     states: Array  # those that can be landed in
     pairs: Array
 
@@ -216,13 +223,16 @@ class Sweep(Part):
         store_lookahead(lookaheads, row, state, rule.lookahead(now, state))
         rule.tuner.store_lookahead(rule, now, state, lookaheads, row, self.tuner_column(lookaheads, state))
 
+    @abc.abstractmethod
     def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
-        """Updates the k-th pair. `bits` is `fold_in(now.bits, k)`, and `like` is what `example` returns."""
-        entry = self.outcomes.draw(k, bits)
-        landing = self.outcomes.landing(entry)
-        pair = self.pair(k)
+        """Samples the k-th pair, for `learn`. `bits` is `fold_in(now.bits, k)`; `like` is what `example` returns."""
+
+    def learn(
+        self, rule: Rule, now: Moment, pair: Num, reward: Num, landing: Num, lookaheads: Array, row: Num, like: Num
+    ) -> None:
+        """Updates a pair from its sample."""
         actions = length(rule.values.actions)
-        step = Transition(pair // actions, pair % actions, self.outcomes.reward(entry, pair), landing, pair)
+        step = Transition(pair // actions, pair % actions, reward, landing, pair)
         rule.learn(now, step, load_lookahead(lookaheads, row, landing, like))
         rule.tuner.learn(rule, now, step, lookaheads[index(row), index(self.tuner_column(lookaheads, landing))])
 
@@ -242,12 +252,25 @@ class Sweep(Part):
         """The width that a row of `lookaheads` needs."""
         return 3 * (int(self.states[-1]) + 1)
 
+    def pairs_are_independent(self) -> bool:
+        """Whether a run's pairs can be sampled at once."""
+        return True
 
-class FullSweep(Sweep):
+
+class ModelSweep(Sweep):
+    """That of a finite model."""
+
+    outcomes: Alias  # group k belongs to the k-th pair
+
+    def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
+        entry = self.outcomes.draw(k, bits)
+        pair = self.pair(k)
+        reward = self.outcomes.reward(entry, pair)
+        self.learn(rule, now, pair, reward, self.outcomes.landing(entry), lookaheads, row, like)
+
+
+class FullSweep(ModelSweep):
     """Every pair is admissible, so the pairs are consecutive and their updates vectorise."""
 
     def pair(self, k: Num) -> Num:
         return k
-
-
-Sampler: TypeAlias = Walk | Sweep

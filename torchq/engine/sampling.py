@@ -14,6 +14,7 @@ from torchq.engine.samplers import (
     FixedWalk,
     FullSweep,
     MixedWalk,
+    ModelSweep,
     ModelWalk,
     Restarting,
     Sweep,
@@ -34,11 +35,16 @@ def starts(mdp: MDP) -> Alias:
     return mdp.cached("starts", None, build)
 
 
+def outcomes(mdp: MDP, policy: Floats | None) -> Alias:
+    """The table that draws a state's pair and outcome under a fixed [S,A] policy, or with none a pair's outcome."""
+    key = b"chosen" if policy is None else policy.tobytes()
+    return mdp.cached("outcomes", key, lambda: _walk_tables(mdp, policy))
+
+
 def walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> ModelWalk:
     """A trajectory under the fixed [S,A] policy, or under the rule's own choices if that is None."""
     episodes = _episodes(mdp, mdp.admissible.astype(float) if policy is None else policy)
-    key = b"chosen" if policy is None else policy.tobytes()
-    tables = mdp.cached("outcomes", key, lambda: _walk_tables(mdp, policy))
+    tables = outcomes(mdp, policy)
     return ChosenWalk(tables, position, episodes) if policy is None else FixedWalk(tables, position, episodes)
 
 
@@ -89,8 +95,8 @@ def _sweep(mdp: MDP) -> Sweep:
         landing = np.append(landing, mdp.n_states)
     states = np.flatnonzero(np.append(mdp.active, mdp.episodic))
     tables = alias_tables(offsets, probability, [landing], *_rewards(mdp))
-    kind = FullSweep if mdp.admissible.all() else Sweep
-    return kind(tables, torch.from_numpy(states.astype(np.int32)), torch.from_numpy(pairs.astype(np.int32)))
+    kind = FullSweep if mdp.admissible.all() else ModelSweep
+    return kind(torch.from_numpy(states.astype(np.int32)), torch.from_numpy(pairs.astype(np.int32)), tables)
 
 
 def _rewards(mdp: MDP) -> tuple[Floats, bool]:

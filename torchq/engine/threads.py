@@ -33,8 +33,7 @@ def walk(thread: int, rule: Rule, sampler: Walk, keys: Array, lookaheads: Array,
     if thread < len(keys):
         key = word(keys[index(thread)])
         for time in range(launch.done + 1, launch.until + 1):
-            now = Moment(thread, time, mix(key + tick(time)))
-            sampler.advance(rule, now, sampler.draw(rule, now))
+            sampler.step(rule, Moment(thread, time, mix(key + tick(time))))
 
 
 @shared

@@ -68,14 +68,20 @@ def _kind(value: Any) -> Any:
 
 
 @functools.cache
-def specialise(function: Any, signature: tuple[Any, ...], standalone: bool = False) -> Callable[..., Any]:
-    """Machine code for one signature, which releases the GIL while it runs. A loop over parts cannot allocate."""
+def specialise(
+    function: Any, signature: tuple[Any, ...], standalone: bool = False, aliased: bool = False
+) -> Callable[..., Any]:
+    """Machine code for one signature, which releases the GIL while it runs. A loop over parts cannot allocate.
+
+    Unless it is `aliased`, nothing else may write to such a loop's arrays while it runs.
+    """
     if numba.config.DISABLE_JIT:
         raise InputError("torchq runs compiled code, so it does not work with NUMBA_DISABLE_JIT set; unset it")
     copy, cacheable = cached_copy(function, signature)
     options: dict[str, Any] = {"_nrt": True, "fastmath": False}
     if not standalone:
-        options = {"_nrt": False, "fastmath": {"contract"}, "pipeline_class": _UnaliasedCompiler}
+        pipeline = Compiler if aliased else _UnaliasedCompiler
+        options = {"_nrt": False, "fastmath": {"contract"}, "pipeline_class": pipeline}
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(copy)
     _DISPATCHERS.append(dispatcher)
     if cacheable:
@@ -104,10 +110,10 @@ def users_parts(signature: Any) -> list[type]:
     """The classes of the parts in a signature that are not torchq's own."""
     found = []
     for member in signature:
-        if isinstance(member, types.BaseNamedTuple):
-            if not member.instance_class.__module__.startswith("torchq."):
-                found.append(getattr(member.instance_class, "part", member.instance_class))
-            found += users_parts(member.types)
+        if isinstance(member, types.BaseNamedTuple) and not member.instance_class.__module__.startswith("torchq."):
+            found.append(getattr(member.instance_class, "part", member.instance_class))
+        if isinstance(member, types.BaseTuple | types.Array):
+            found += users_parts(member.types if isinstance(member, types.BaseTuple) else [member.dtype])
     return found
 
 

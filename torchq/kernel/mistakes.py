@@ -1,4 +1,4 @@
-"""Turns Numba's report on a rule that it cannot compile into one line about the user's code."""
+"""Turns Numba's report on a rule or a simulator that it cannot compile into one line about the user's code."""
 
 import contextlib
 import inspect
@@ -51,6 +51,12 @@ def _use_of_super(parts: list[type]) -> str | None:
 
 def _first_fault(parts: list[type], report: str) -> str:
     files = {method.__code__.co_filename for _, _, method in _methods(parts)}
+    fault = place_and_reason(files, report)
+    return f"{parts[0].__name__} cannot be compiled{fault}; docs/new-rule.md says what a rule may use"
+
+
+def place_and_reason(files: set[str], report: str) -> str:
+    """The first line of those files that Numba's report names, and its complaint, to end a sentence with."""
     place = ""
     for shown, line in PLACE.findall(report):  # Numba shows paths from the working folder
         file = next((file for file in files if file.endswith(shown.lstrip("./"))), None)
@@ -58,4 +64,4 @@ def _first_fault(parts: list[type], report: str) -> str:
             place = f" at {file}, line {line} ({linecache.getline(file, int(line)).strip()})"
     reason = REASON.search(report)
     because = f": {reason[1].split(' of type ')[0][:200]}" if reason else ""
-    return f"{parts[0].__name__} cannot be compiled{place}{because}; docs/new-rule.md says what a rule may use"
+    return place + because

@@ -79,7 +79,7 @@ def tensors(part: Any, prefix: str = "") -> Iterator[tuple[str, torch.Tensor, bo
             yield prefix + field.name, value, field.metadata.get("saved", True)
 
 
-def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], torch.Tensor], prefix: str = "") -> Tree:
+def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], Any], prefix: str = "") -> Tree:
     """A copy of the tree with each tensor replaced by `lookup(name, tensor)`."""
     copy = object.__new__(type(part))
     for name, value in vars(part).items():

@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import torch
@@ -19,8 +19,8 @@ def in_parallel(calls: Sequence[Callable[[], Result]]) -> list[Result]:
     try:
         first = calls[0]()
     finally:
-        others = [job.result() for job in jobs]
-    return [first, *others]
+        wait(jobs)  # even after an error, no thread may go on writing
+    return [first, *(job.result() for job in jobs)]
 
 
 def shared_out(routine: Callable[..., Result], arguments: tuple[Any, ...], count: int, work: int) -> list[Result]:

@@ -120,6 +120,16 @@ def _only(value: Num, condition: Num) -> Num:
     return value
 
 
+def largest(count: Num) -> int:
+    """The largest of the runs' counts, for a loop that must be long enough for each."""
+    return int(count.max())
+
+
+@compiled_as(largest)
+def _largest(count: Num) -> int:
+    return count
+
+
 def accumulate(array: Array, place: Num, amount: Num, contended: Static) -> None:
     """`array[place] += amount`, where the pairs of one sweep may add to the same place at once.
 
@@ -155,6 +165,46 @@ def _segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
         value = table[index(row), index(first + offset)]
         top = value if value > top else top
     return top
+
+
+def listed_sum(rows: Array, row: Num, lists: Array, which: Num, count: Count) -> Num:
+    """The sum of `rows[row, column]` over the first `count` columns in `lists[which]`."""
+    return rows[torch.as_tensor(row)[..., None], lists[which, : length(count)].long()].sum(-1)
+
+
+@compiled_as(listed_sum)
+def _listed_sum(rows: Array, row: Num, lists: Array, which: Num, count: Count) -> Num:
+    """In two halves, whose additions overlap."""
+    line = rows[index(row)]
+    columns = lists[index(which)]
+    half = length(count) // 2
+    first = -0.0
+    second = line[index(columns[index(length(count) - 1)])] if length(count) % 2 else -0.0
+    for k in range(half):
+        first += line[index(columns[index(k)])]
+        second += line[index(columns[index(half + k)])]
+    return first + second
+
+
+def listed_add(rows: Array, row: Num, lists: Array, which: Num, count: Count, amount: Num) -> None:
+    """Adds the amount to each of the entries of `listed_sum`, which must all differ unless it is 0."""
+    columns = lists[which, : length(count)].long()
+    rows[torch.as_tensor(row)[..., None], columns] += amount[..., None] if isinstance(amount, torch.Tensor) else amount
+
+
+@compiled_as(listed_add)
+def _listed_add(rows: Array, row: Num, lists: Array, which: Num, count: Count, amount: Num) -> None:
+    line = rows[index(row)]
+    columns = lists[index(which)]
+    for k in range(length(count)):
+        line[index(columns[index(k)])] += amount
+
+
+@shared
+def clipped(value: float, low: float, high: float) -> float:
+    """For compiled code alone. NaN becomes `low`."""
+    raised = where(value > low, value, low)
+    return where(raised < high, raised, high)
 
 
 def store_lookahead(lookaheads: Array, row: Num, state: Num, ahead: Num) -> None:

@@ -90,7 +90,8 @@ class Registers:
         )
 
 
-def _arguments(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+def with_registers(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """An intrinsic's arguments, with each array as `Registers`."""
     return [
         Registers(context, builder, kind, value) if isinstance(kind, types.Array) else value
         for kind, value in zip(signature.args, values, strict=True)
@@ -102,7 +103,7 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     """The inner product, summed in the same order on every machine."""
 
     def build(*call: Any) -> Any:
-        left, right = _arguments(*call)
+        left, right = with_registers(*call)
         return left.dot(right)
 
     return left.dtype(left, right), build
@@ -113,7 +114,7 @@ def blend(_: Any, target: Any, kept: Any, amount: Any, vector: Any) -> Any:
     """`target = kept * target + amount * vector`."""
 
     def build(*call: Any) -> None:
-        target, kept, amount, vector = _arguments(*call)
+        target, kept, amount, vector = with_registers(*call)
         target.blend(kept, amount, vector)
 
     return types.none(target, target.dtype, target.dtype, vector), build
@@ -128,7 +129,7 @@ def combine(_: Any, target: Any, weights: Any, matrix: Any) -> Any:
     """`target = weights @ matrix`."""
 
     def build(*call: Any) -> None:
-        target, weights, matrix = _arguments(*call)
+        target, weights, matrix = with_registers(*call)
         builder = call[1]
         total = copy.copy(target)
         short = builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
@@ -151,7 +152,7 @@ def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
     """`matrix += amount * outer(matrix @ probe, vector)`."""
 
     def build(*call: Any) -> None:
-        matrix, amount, probe, vector = _arguments(*call)
+        matrix, amount, probe, vector = with_registers(*call)
         builder = call[1]
         with _loop(builder, matrix.rows) as row:
             line = matrix.row(row.index)

@@ -65,6 +65,11 @@ class Space:
         return self.bounds is None
 
     @property
+    def n_coordinates(self) -> int:
+        """How many numbers a continuous observation has; 0 for a finite space."""
+        return 0 if self.bounds is None else self.bounds[0].size
+
+    @property
     def mask(self) -> torch.Tensor:
         """[S,A]: a new tensor that is true where a pair is admissible."""
         return torch.tensor(self.admissible)
@@ -146,6 +151,11 @@ class Space:
             raise InputError(
                 f"the agent has {self.n_states} states and {self.n_actions} actions, "
                 f"but {what} has {other.n_states} and {other.n_actions}"
+            )
+        if other.n_coordinates != self.n_coordinates:
+            raise InputError(
+                f"the agent's observations have {self.n_coordinates} coordinates, but in {what} they have "
+                f"{other.n_coordinates}"
             )
         if other.minimize != self.minimize:
             paid = {False: "rewards", True: "costs"}

@@ -12,7 +12,7 @@ from torchq.hints import Floats
 from torchq.kernel import Num, Part, length, real, uniform, where, zeros_like
 from torchq.mdp.space import Space
 from torchq.rules.transition import Moment, Progress, Transition
-from torchq.values.functions import ActionScores, ValueFunction, best_action
+from torchq.values.functions import ActionScores, ValueFunction
 
 LOWEST = -sys.float_info.max  # below every score but that of an inadmissible action
 
@@ -47,7 +47,10 @@ class Exploration(Part):
 
     def choose(self, rule: Ranking, run: Num, state: Num, bits: Num) -> Num:
         """Draws an action."""
-        threshold = self.threshold(self._top(rule, run, state), bits)
+        return self.drawn(rule, run, state, self.threshold(self._top(rule, run, state), bits), bits)
+
+    def drawn(self, rule: Ranking, run: Num, state: Num, threshold: Num, bits: Num) -> Num:
+        """`choose`, given the step's threshold."""
         total = 0.0
         for action in range(length(rule.values.actions)):
             total = total + self._weight_of(rule, run, state, action, threshold)
@@ -71,17 +74,23 @@ class Exploration(Part):
         """Called after each step of a trajectory."""
 
     def _top(self, rule: Ranking, run: Num, state: Num) -> Num:
-        return best_action(rule, rule.values.weights, run, state, rule.values.actions)[1]
+        """The best score. It comes first, since it has the scores kept."""
+        rule.values.keep_scores(rule, run, state)
+        top = rule.values.kept_score(rule, run, state, 0)
+        for action in range(1, length(rule.values.actions)):
+            score = rule.values.kept_score(rule, run, state, action)
+            top = where(score > top, score, top)
+        return top
 
     def _weight_of(self, rule: Ranking, run: Num, state: Num, action: Num, threshold: Num) -> Num:
-        score = rule.score_of(rule.values.weights, run, state, action)
+        score = rule.values.kept_score(rule, run, state, action)
         return self.weight(score, threshold, rule.values.pair(state, action))
 
     def _mean(self, rule: Ranking, run: Num, state: Num, threshold: Num) -> Num:
         total = 0.0
         weighted = 0.0
         for action in range(length(rule.values.actions)):
-            score = rule.score_of(rule.values.weights, run, state, action)
+            score = rule.values.kept_score(rule, run, state, action)
             weight = self.weight(score, threshold, rule.values.pair(state, action))
             total = total + weight
             weighted = weighted + weight * where(score > LOWEST, score, LOWEST)  # 0 * -inf would be NaN

@@ -8,10 +8,11 @@ import torch
 
 from torchq import checks
 from torchq.hints import Floats
-from torchq.kernel import Array, Num, derived, index, integer, real, where
+from torchq.kernel import Array, Num, derived, index, integer, length, real, uniform, where, zeros_like
 from torchq.kernel.bits import LOW_HALF
 from torchq.kernel.fast_math import exp_of_negative
 from torchq.kernel.parts import set_fields
+from torchq.kernel.primitives import happens
 from torchq.mdp.space import Space
 from torchq.rules import explorers, optimism
 from torchq.rules.choice import LOWEST, Exploration, Ranking, evenly
@@ -90,11 +91,29 @@ class EpsilonGreedy(Exploration):
         return real(score >= threshold)
 
     def threshold(self, top: Num, bits: Num) -> Num:
-        explores = (integer(bits) & LOW_HALF) < math.ceil(self.epsilon * 2**32)
-        return where(explores, LOWEST, top)
+        return where(self.explores(bits), LOWEST, top)
+
+    def explores(self, bits: Num) -> Num:
+        """Whether the step with these bits takes any action."""
+        return (integer(bits) & LOW_HALF) < math.ceil(self.epsilon * 2**32)
+
+    def choose(self, rule: Ranking, run: Num, state: Num, bits: Num) -> Num:
+        """Draws an action."""
+        top = self._top(rule, run, state)
+        if rule.values.seldom_ties():  # then the same action mostly follows from far less arithmetic
+            best = zeros_like(state)
+            unusual = zeros_like(state) - 1  # counts the ties, and the actions that are forbidden
+            for action in range(length(rule.values.actions)):
+                score = rule.values.kept_score(rule, run, state, action)
+                best = where(score == top, action, best)
+                unusual = unusual + (score == top) + (score == -math.inf)
+            if not happens(unusual != 0):
+                return where(self.explores(bits), integer(uniform(bits) * length(rule.values.actions)), best)
+        return self.drawn(rule, run, state, self.threshold(top, bits), bits)
 
     def expected(self, rule: Ranking, run: Num, state: Num) -> Num:
-        return self.epsilon * self._mean(rule, run, state, LOWEST) + (1 - self.epsilon) * self._top(rule, run, state)
+        top = self._top(rule, run, state)
+        return self.epsilon * self._mean(rule, run, state, LOWEST) + (1 - self.epsilon) * top
 
     def probabilities(self, scores: torch.Tensor) -> torch.Tensor:
         greedy = super().probabilities(scores)

@@ -23,6 +23,7 @@ class Preconditioner(enum.Enum):
 
     NONE = enum.auto()  # the global clock
     PAIR = enum.auto()  # the per-pair clock, which divides by the pair's share of the visits
+    TILE = enum.auto()  # the same for tiles on a continuous space, of which the theory knows nothing
     COVARIANCE = enum.auto()
     GIVEN = enum.auto()  # the user's matrix
     NEWTON = enum.auto()  # Zap's
@@ -59,6 +60,10 @@ class Gain(Part):
     def clock(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
         """n, for a visit that has been counted."""
         return real(now.time)
+
+    def share(self, values: ValueFunction) -> float:
+        """The part of the schedule's step that each feature takes."""
+        return 1.0
 
     def clocks(self, steps: int) -> torch.Tensor | int:
         """On the host: n for every weight."""
@@ -101,6 +106,23 @@ class PairGain(Gain):
 
     def clocks(self, steps: int) -> torch.Tensor:
         return self.visits
+
+
+class TileGain(Gain):
+    """n is the mean number of visits to the pair's tiles, so steps stay large where the run has seldom been.
+
+    The tiles share the step. So as in a table, a step of 1 takes the pair to its target.
+    """
+
+    visits: Array
+
+    def share(self, values: ValueFunction) -> float:
+        return 1 / values.active_count()
+
+    def count(self, values: ValueFunction, now: Moment, step: Transition) -> Num:
+        values.add(self.visits, now.run, step.pair, 1.0)
+        mean = values.read(self.visits, now.run, step.pair) / values.active_count()
+        return where(mean > 1.0, mean, 1.0)
 
 
 class MatrixGain(GlobalGain):

@@ -15,7 +15,7 @@ from torchq.rules.exploration import Exploration
 from torchq.rules.gains import Gain, MatrixGain
 from torchq.rules.transition import Moment, Progress, Transition
 from torchq.rules.tuners import Tuner
-from torchq.values.functions import Tabular, ValueFunction
+from torchq.values.functions import Linear, Tabular, ValueFunction
 from torchq.values.layout import Layout
 
 VECTOR_OVERHEAD = 3  # the cost of starting a pass over a row of weights, in updates of a table
@@ -66,13 +66,17 @@ class Rule(Part):
 
     def step_size(self, now: Moment, n: Num) -> Num:
         """The lane's alpha(n)."""
-        return self.tuner.size(self.gain.schedule, now.run, n)
+        return self.tuner.size(self.gain.schedule, now.run, n) * self.gain.share(self.values)
 
     def nudge(self, now: Moment, step: Transition, change: Num) -> None:
         """weights += change * psi, where psi is the pair's feature vector."""
-        self.values.add(self.values.weights, now.run, step.pair, change)
-        self.baseline.after_nudge(self.values, now.run, step.pair, change)
-        self.average.after_nudge(self.values, now, self.gain.clock(self.values, now, step), step.pair, change)
+        self.nudge_along(self.values, now, self.gain.clock(self.values, now, step), step.pair, change)
+
+    def nudge_along(self, features: Num, now: Moment, n: Num, pair: Num, change: Num) -> None:
+        """`nudge` at n on the gain's clock, with psi from anything that has a value function's `read` and `add`."""
+        features.add(self.values.weights, now.run, pair, change)
+        self.baseline.after_nudge(features, now.run, pair, change)
+        self.average.after_nudge(features, now, n, pair, change)
 
     def shift(self, now: Moment, amount: Num, vector: Num) -> None:
         """weights += amount * vector"""
@@ -124,7 +128,7 @@ class Rule(Part):
         """The rough time of an update, where a table's is 1."""
         width = self.values.weights.shape[1]
         registers = width / SIMD_WIDTH
-        cost = 1 if isinstance(self.values, Tabular) else VECTOR_OVERHEAD + registers
+        cost = VECTOR_OVERHEAD + registers if isinstance(self.values, Linear) else self.values.active_count()
         if isinstance(self.gain, MatrixGain):
             cost += width * (MATRIX_ROW_OVERHEAD + registers) / REGISTERS_PER_UPDATE
         return cost

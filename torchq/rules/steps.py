@@ -37,6 +37,10 @@ class Schedule(Part):
         """The schedule as the output shows it."""
         return repr(self)
 
+    def scaled(self, factor: float) -> "Schedule":
+        """With every step times the factor. The schedules that torchq picks by itself define it."""
+        raise NotImplementedError
+
 
 class Harmonic(Schedule):
     """gain / (n + offset). The offset defaults to the gain; `Harmonic(1, offset=0)` is 1/n."""
@@ -59,6 +63,9 @@ class Harmonic(Schedule):
 
     def formula(self) -> str:
         return f"{self.gain:.5g}/(n + {self.offset:.5g})"
+
+    def scaled(self, factor: float) -> "Harmonic":
+        return Harmonic(self.gain * factor, self.offset)
 
 
 def RescaledLinear(rate: float) -> Harmonic:
@@ -86,6 +93,32 @@ class Polynomial(Schedule):
 
     def formula(self) -> str:
         return f"{self.scale:.3g}/n^{self.exponent:g}"
+
+    def scaled(self, factor: float) -> "Polynomial":
+        return type(self)(self.exponent, self.scale * factor)
+
+
+class InverseRoot(Schedule):
+    """first / sqrt(1 + n / hold): near `first` for `hold` visits, and then falling like n^-0.5."""
+
+    first: float = 0.5
+    hold: float = 100.0
+
+    def __post_init__(self) -> None:
+        first = checks.number("first", self.first, 0, above=True)
+        set_fields(self, first=first, hold=checks.number("hold", self.hold, 0, above=True))
+
+    def size(self, n: Num) -> Num:
+        return self.first * (self.hold / (self.hold + n)) ** 0.5
+
+    def in_the_long_run(self) -> PowerLaw:
+        return PowerLaw(self.first * self.hold**0.5, 0.5)
+
+    def formula(self) -> str:
+        return f"{self.first:.3g}/sqrt(1 + n/{self.hold:g})"
+
+    def scaled(self, factor: float) -> "InverseRoot":
+        return InverseRoot(self.first * factor, self.hold)
 
 
 class Constant(Schedule):

@@ -19,7 +19,7 @@ from torchq.rules import reviews
 from torchq.rules.averaging import Average, LastIterate, MeanIterate, TailMean
 from torchq.rules.baselines import UNCONTENDED, Baseline, EmpiricalBaseline, EndAsReference, FixedBaseline, NoBaseline
 from torchq.rules.counting import Counting
-from torchq.rules.gains import CovarianceGain, Gain, GlobalGain, MatrixGain, PairGain, Preconditioner
+from torchq.rules.gains import CovarianceGain, Gain, GlobalGain, MatrixGain, PairGain, Preconditioner, TileGain
 from torchq.rules.rule import Rule
 from torchq.rules.self_tuning import SelfTuning
 from torchq.rules.tuners import Probing, Tuner
@@ -73,6 +73,8 @@ def _gain(plan: Plan[Options]) -> Gain:
         return GlobalGain(schedule)
     if plan.preconditioner is Preconditioner.PAIR:
         return PairGain(schedule, plan.zeros(layout.width))  # floats, which spare the loop a conversion
+    if plan.preconditioner is Preconditioner.TILE:
+        return TileGain(schedule, plan.zeros(layout.width))
     require_matrix(layout.width)
     scratch = plan.zeros(layout.width)
     if plan.preconditioner is Preconditioner.COVARIANCE:
@@ -150,7 +152,7 @@ def _baseline_of_mu(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
     delta = plan.options.delta
     if plan.mu is None:
         return EmpiricalBaseline(delta, total=plan.zeros(), visits=plan.zeros(), mass=plan.zeros(plan.layout.width))
-    gradient = delta * plan.layout.mean_features(torch.from_numpy(plan.mu))
+    gradient = delta * plan.finite_layout.mean_features(torch.from_numpy(plan.mu))
     distinct = weights[:1] if weights.stride(0) == 0 else weights
     # Row by row, so that a run's level is rounded alike however many runs there are.
     rows = distinct.nan_to_num(neginf=0).numpy()
@@ -168,10 +170,10 @@ def _initial_weights(plan: Plan[Options]) -> torch.Tensor:
             raise InputError("with continuous observations the values start at 0; leave init out")
         return plan.zeros(plan.layout.width)
     if given.shape in ((), space.shape):
-        return plan.per_lane(plan.layout.weights_for(space.sign * given.expand(1, *space.shape))[0])
+        return plan.per_lane(plan.finite_layout.weights_for(space.sign * given.expand(1, *space.shape))[0])
     size = BYTES_PER_DRAW * plan.lanes * space.admissible.size
     memory.require(size, f"drawing {options.runs:,} random tables", "lower runs")
     keys = fold_in(run_keys(options.seed, options.first_run, options.runs), INITIAL)
     draws = uniform(fold_in(keys[:, None], torch.arange(plan.traits.tables * space.admissible.size)))
     low, high = given
-    return plan.layout.weights_for(space.sign * (low + (high - low) * draws).view(plan.lanes, *space.shape))
+    return plan.finite_layout.weights_for(space.sign * (low + (high - low) * draws).view(plan.lanes, *space.shape))

@@ -10,6 +10,7 @@ from torchq.runtime.state import RuleState
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.linearisation import preconditioning
 from torchq.theory.recursion import Recursion
+from torchq.values.continuous import DenseLayout
 from torchq.values.functions import Linear
 
 MARGIN = 1e6  # times the largest value that the rewards allow
@@ -25,12 +26,16 @@ class DivergenceGuard:
         self.state = state
         self.largest_initial = float(np.abs(plan.options.initial_values(plan.space)).max())
         self.inadmissible = plan.layout.width - plan.layout.size - 1 if plan.layout.tabular else 0  # they hold -inf
+        if state.steps and not state.largest_reward:  # it was loaded, and rewards may be rare from here on
+            state.note_reward(float(self._values().nan_to_num(0, 0, 0).abs().max()) * self._leak())
 
     def check(self, recursion: Recursion | None) -> None:
         """Raises `DivergenceError` if a value is far past what the rewards allow. `recursion` helps say why."""
         plan = self.state.plan
-        largest_value = self.state.largest_reward / max(1 - plan.options.gamma, 1 / MAX_HORIZON)
+        largest_value = self.state.largest_reward / self._leak()
         bound = MARGIN * (largest_value + self.largest_initial)
+        if isinstance(plan.layout, DenseLayout):  # nearly dependent features can need large weights
+            bound *= MARGIN / plan.layout.longest**0.5
         values = self._values()
         array = values.numpy() if values.is_cpu else values  # torch's own threads would spin while the fused loop runs
         too_low = np.count_nonzero(array < -bound) if values.is_cpu else int((values < -bound).sum())
@@ -42,24 +47,26 @@ class DivergenceGuard:
                 f"the run diverged by step {self.state.steps:,}: its values passed {bound:.1e}. {cause}"
             )
 
+    def _leak(self) -> float:
+        return max(1 - self.state.plan.options.gamma, 1 / MAX_HORIZON)
+
     def _values(self) -> torch.Tensor:
-        """[lanes, n]: the pairs' values or, on a continuous space, the weights on a lenient scale."""
+        """[lanes, n]: the pairs' values or, on a continuous space, the weights."""
         function = self.state.parts.values
-        if not isinstance(function, Linear):
-            return function.weights
-        if self.state.plan.space.finite:
+        if isinstance(function, Linear) and self.state.plan.space.finite:
             return function.weights @ function.features.T
-        return function.weights * self.state.plan.layout.longest**0.5 / MARGIN
+        return function.weights
 
     def _cause(self, run: int, recursion: Recursion | None) -> str:
         plan = self.state.plan
         layout = plan.layout
         first = float(self.state.schedule.size(1.0))
-        scalar_gain = plan.preconditioner in (Preconditioner.PAIR, Preconditioner.NONE)
-        if scalar_gain and first * layout.longest > 1 + ROUNDING:
+        scalar_gain = plan.preconditioner in (Preconditioner.PAIR, Preconditioner.TILE, Preconditioner.NONE)
+        longest = 1 if plan.preconditioner is Preconditioner.TILE else layout.longest
+        if scalar_gain and first * longest > 1 + ROUNDING:
             advice = "g/(n + g)"
             if not layout.tabular:
-                advice = f"a step below {1 / layout.longest:.3g}, or the default matrix gain"
+                advice = f"a step below {1 / longest:.3g}, or the default one"
             return f"The likely cause is the step size, which starts at {first:.3g} and overshoots; use {advice}"
         if not layout.tabular:
             evidence = ""

@@ -30,13 +30,14 @@ class Options:
         runs: how many independent learners advance together.
         gain: g in the step g/(n + g): a number, "paper", or "auto", which each run tunes from its own samples.
         step: a schedule from `tq.steps` (or a number, for a constant step), in place of `gain`.
-        clock: whether n counts the "pair"'s visits, or is "global".
+        clock: whether n counts the "pair"'s visits, or is "global". With "tile" it is the mean of the tiles' visits.
         delta, mu: a relative rule subtracts delta * <mu, H>. delta is 1 by default for those. mu is "uniform",
             "empirical", a (state, action) pair or an [S,A] law. By default it is uniform (with features, empirical)
             until a run first terminates, and from then on the end state.
         exploration: one of `tq.exploration`. For an off-policy rule on a table the default is `UniformUntilLopsided`.
         init: a number, "random" (from -1 to 1), a (low, high) range, or an [S,A] table.
         features: [S,A,k], one of `tq.bases`, or a callable from a batch of observations to [batch,A,k] or [batch,k].
+            On a continuous space the default is `MixedTiles`, and docs/simulators.md has the other defaults there.
         matrix_gain: "none", "covariance", a [k,k] matrix, or "auto", which follows the clock.
         averaging: True or `tq.Averaging(burn_in)` reports the mean of the iterates, and False the last one. By default
             `gain="auto"` goes with a mean that leans to the late iterates.
@@ -61,7 +62,7 @@ class Options:
     # Those that may be assigned on an agent after it is made.
     adjustable: ClassVar[tuple[str, ...]] = ("exploration",)
     # Those that may be left to torchq. A checkpoint keeps what it chose, and for `remade` also what was asked.
-    automatic: ClassVar[tuple[str, ...]] = ("gain", "step", "exploration")
+    automatic: ClassVar[tuple[str, ...]] = ("gain", "step", "exploration", "clock")
 
     def arguments(self) -> dict[str, Any]:
         """The options as a constructor's keywords."""
@@ -97,6 +98,8 @@ class Options:
             return Preconditioner.COVARIANCE
         if self.clock == "global":
             return Preconditioner.NONE
+        if self.clock == "tile":
+            return Preconditioner.TILE
         if layout.tabular:
             return Preconditioner.PAIR
         if asked == "none" and self.clock == "pair":
@@ -106,6 +109,10 @@ class Options:
         if asked == "auto" and (self.clock == "pair" or layout.size <= AUTO_MATRIX):
             return Preconditioner.COVARIANCE
         return Preconditioner.NONE
+
+    def needs_a_matrix(self) -> bool:
+        """Whether the gain is a matrix whatever the features, which must then be few."""
+        return not isinstance(self.matrix_gain, str | None) or self.matrix_gain == "covariance" or self.clock == "pair"
 
     def own_step(self) -> Schedule | None:
         """The step for `gain="auto"` and `gain="paper"`, if the algorithm has one that needs no tuning."""
@@ -130,6 +137,10 @@ class Options:
     def trace_decay(self) -> float:
         """The lambda of the algorithm's eligibility trace."""
         return 0.0
+
+    def followed_policy(self) -> Floats | None:
+        """For an algorithm that evaluates a policy, its [S,A] probabilities; empty for the uniform one."""
+        return None
 
     def reported_table(self) -> int | None:
         """Which of a run's tables the read-outs give; None for their mean."""

@@ -14,12 +14,12 @@ from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.rules.averaging import TAIL_POWER
 from torchq.rules.gains import Preconditioner
-from torchq.rules.steps import Polynomial
+from torchq.rules.steps import InverseRoot, Polynomial
 from torchq.runtime.options import Options
 from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import FROM_SAMPLES, FROM_USER, Tuning
 from torchq.theory.recursion import Exact, Recursion
-from torchq.values.layout import Layout
+from torchq.values.layout import FiniteLayout, Layout
 
 OwnOptions = TypeVar("OwnOptions", bound=Options, covariant=True)
 
@@ -46,15 +46,22 @@ class Plan(Generic[OwnOptions]):
         return self.options.runs * self.traits.tables
 
     @property
+    def finite_layout(self) -> FiniteLayout:
+        """`layout`, for a caller that knows the space to be finite."""
+        assert isinstance(self.layout, FiniteLayout)
+        return self.layout
+
+    @property
     def tunes_itself(self) -> bool:
         """Whether each run sets its own gain."""
         return self.tuning.source == FROM_SAMPLES
 
     @property
     def averages_the_tail(self) -> bool:
-        """Whether the read-outs give the mean that goes with such a gain, and with a matrix gain's automatic step."""
-        is_automatic = isinstance(self.tuning.trajectory, Polynomial) and self.tuning.source != FROM_USER
-        return is_automatic and self.traits.averages and self.options.averaging is None
+        """Whether the read-outs give the mean that goes with such a gain, and with the other automatic steps."""
+        step = self.tuning.trajectory
+        gains_by_it = isinstance(step, InverseRoot) or (isinstance(step, Polynomial) and self.traits.averages)
+        return gains_by_it and self.tuning.source != FROM_USER and self.options.averaging is None
 
     @property
     def takes_the_end_as_reference(self) -> bool:

@@ -14,13 +14,15 @@ from torchq.rules.exploration import Uniform, UniformUntilLopsided
 from torchq.rules.gains import Preconditioner
 from torchq.rules.self_tuning import SelfTuning
 from torchq.rules.steps import Harmonic, Polynomial, as_schedule
+from torchq.runtime import continuous
 from torchq.runtime.options import Options
 from torchq.runtime.papers_gain import papers_gain, papers_step
 from torchq.runtime.plan import Plan
 from torchq.runtime.traits import Traits
 from torchq.runtime.tuning import FROM_SAMPLES, FROM_USER, MODEL_FREE, Tuning
 from torchq.theory.recursion import Exact
-from torchq.values.features import FeatureLayout
+from torchq.values.continuous import continuous_layout
+from torchq.values.features import TabulatedLayout
 from torchq.values.layout import Layout, TableLayout
 
 EXPONENT = 0.7  # of the step that needs no model
@@ -51,7 +53,8 @@ def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[O
     """The plan for an algorithm's class, as far as the bare space settles it. `tuned` completes it."""
     _refuse_retired_hooks(kind)
     space = bare(options.sampled(origin))
-    layout = TableLayout(space) if options.features is None else FeatureLayout(space, options.features)
+    layout = _layout(space, options)
+    options = continuous.with_its_clock(options, layout)
     preconditioner = options.preconditioner(layout)
     if isinstance(options.exploration, UniformUntilLopsided) and (traits.on_policy or not layout.tabular):
         options = dataclasses.replace(options, exploration=Uniform())  # there the exploration sways what is learned
@@ -77,6 +80,12 @@ def tuned(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Plan[Options]:
     tuning = _tuning(plan, solve)
     settled = dataclasses.replace(plan.options.with_own_choices(plan.layout, tuning), gain="auto", step=tuning)
     return dataclasses.replace(plan, options=settled, tuning=tuning)
+
+
+def _layout(space: Space, options: Options) -> Layout:
+    if options.features is None:
+        return TableLayout(space)
+    return TabulatedLayout(space, options.features) if space.finite else continuous_layout(space, options.features)
 
 
 def _refuse_retired_hooks(kind: type) -> None:
@@ -156,6 +165,8 @@ def _papers(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Tuning:
 
 def _automatic(options: Options, layout: Layout, preconditioner: Preconditioner) -> Tuning:
     """A scalar gain tunes itself. Otherwise the step is polynomial, which converges whatever the model."""
+    if not layout.space.finite and preconditioner in (Preconditioner.TILE, Preconditioner.NONE):
+        return Tuning.both(continuous.step(options, layout), MODEL_FREE)
     exponent = EXPONENT
     scale = 1 / max(options.delta, 1)
     if preconditioner is Preconditioner.NONE:

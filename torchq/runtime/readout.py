@@ -3,12 +3,11 @@
 import functools
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
 from torchq import checks
 from torchq.errors import InputError
-from torchq.hints import ArrayLike, Floats, Ints
+from torchq.hints import ArrayLike
 from torchq.mdp.model import MDP
 from torchq.mdp.policies import NO_ACTION
 from torchq.mdp.space import Space
@@ -20,7 +19,8 @@ from torchq.runtime import counts
 from torchq.runtime.state import RuleState
 from torchq.theory.recovery import q_minus_h
 from torchq.theory.recursion import Exact, Recursion
-from torchq.values.features import FeatureLayout
+from torchq.values.continuous import ContinuousLayout
+from torchq.values.scorers import LinearScorer
 
 
 def for_user(state: RuleState, maximised: torch.Tensor) -> torch.Tensor:
@@ -42,7 +42,7 @@ def scores(state: RuleState, observations: ArrayLike | None = None) -> torch.Ten
     space = state.plan.space
     layout = state.plan.layout
     if space.bounds is None:
-        table = layout.values_of(weights(state), state.parts.values)
+        table = state.plan.finite_layout.values_of(weights(state), state.parts.values)
         if not state["allowed"].all():
             table = table.masked_fill(~state["allowed"], -torch.inf)
         if observations is None:
@@ -53,17 +53,13 @@ def scores(state: RuleState, observations: ArrayLike | None = None) -> torch.Ten
         raise InputError(
             f"the observations are continuous, so pass a batch of them, of shape {['batch', *space.bounds.shape[1:]]}"
         )
-    return torch.einsum("rk,bak->rba", weights(state)[:, : layout.size], _features(state, points))
+    assert isinstance(layout, ContinuousLayout)
+    return layout.values_at(weights(state), torch.tensor(points, device=state.device))
 
 
 def scorer(state: RuleState, runs: int) -> Scorer:
-    """A function from one observation for each of the first runs to that run's [runs, A] values, as they are now."""
-    layout = state.plan.layout
-    first = weights(state)[:runs]
-    if state.plan.space.finite:
-        table = layout.values_of(first, state.parts.values).cpu().numpy()
-        return lambda states: table[np.arange(runs), np.asarray(states, int)]
-    return lambda points: (_features(state, points) * first[:, None, : layout.size]).sum(-1).cpu().numpy()
+    """The first runs' values as they are now, on the CPU."""
+    return LinearScorer(state.plan.layout, weights(state)[:runs].cpu().contiguous())
 
 
 def greedy_policy(scores: torch.Tensor) -> torch.Tensor:
@@ -119,11 +115,6 @@ def recursion(state: RuleState, mdp: Space, sampling: str | None, solve: Callabl
     """The agent on the model that it samples, with access to its present values."""
     assert isinstance(mdp, MDP)
     return state.plan.recursion(mdp, state.synchronous_under(sampling), solve, functools.partial(scores, state))
-
-
-def _features(state: RuleState, points: Floats | Ints) -> torch.Tensor:
-    assert isinstance(state.plan.layout, FeatureLayout)
-    return state.plan.layout.of_observations(torch.tensor(points, device=state.device))
 
 
 def _reported(state: RuleState) -> torch.Tensor:

@@ -1,25 +1,27 @@
 """An agent's side of one call of `train`."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
 import torch
 
 from torchq.engine.backends import loop_for
+from torchq.engine.interaction import WorldWalk
 from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler
 from torchq.errors import InputError
-from torchq.hints import Floats
+from torchq.hints import Flags, Floats, Ints
 from torchq.kernel.parts import rebind
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
-from torchq.protocols import Session
+from torchq.protocols import Player, Session, Standing
 from torchq.rules.explorers import Switching
+from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
-from torchq.runtime import readout
+from torchq.runtime import players, readout
 from torchq.runtime.divergence import DivergenceGuard
 from torchq.runtime.state import RuleState
-from torchq.runtime.transitions import TransitionBuffer
 from torchq.theory.recursion import Exact, Recursion
 
 SOLVED_POINTS = 10  # one in so many is recorded where each takes a solve for every run
@@ -38,10 +40,6 @@ class RuleSession(Session):
         backend: str,
     ) -> None:
         loop_type = loop_for(state.device, backend)
-        if not isinstance(problem, MDP) and (sampling == "sync" if sampling else state.synchronous):
-            raise InputError(
-                "synchronous sampling needs a model; a log or a live environment gives one transition at a time"
-            )
         state.start(state.synchronous_under(sampling), seed)
         if state.synchronous and isinstance(problem, MDP) and problem.episodic:  # each sweep takes in the end state
             runs = torch.arange(state.plan.options.runs, device=state.device)
@@ -61,7 +59,6 @@ class RuleSession(Session):
         self._loop: Loop | None = None
         self._sampler: Sampler | None = None
         self._given_sampler: Sampler | None = None
-        self._player: TransitionBuffer | None = None
         self._recursion: Recursion | None = None
 
     def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
@@ -73,15 +70,27 @@ class RuleSession(Session):
             self._loop = None
         if self._loop is None:
             may_end = not isinstance(self.problem, MDP) or self.problem.episodic
-            self._loop = self._loop_type(self._state.rule(may_end), self._sampler, self.keys)
+            self._loop = self._loop_type(self._for_the_sampler(self._state.rule(may_end)), self._sampler, self.keys)
         return functools.partial(self._run, self._loop)
 
-    def player(self, masked: bool) -> TransitionBuffer:
+    def player(self, masked: bool) -> Player:
         self._notice_changes()
-        if self._player is None or self._player.masked != masked:
-            self._player = TransitionBuffer(self._state, masked, self._loop_type)
-        self._player.compile()
-        return self._player
+        return players.player(self._state, masked, compiled=self._loop_type.fused)
+
+    def fuses_with_a_world(self, calls_python: bool) -> bool:
+        can_call = self._state.device.type == "cpu" or not calls_python
+        return self._loop_type.fused and self._state.plan.layout.compiled and can_call
+
+    def standing(self, trail: int) -> Standing:
+        return self._state.standing(trail)
+
+    def followed_policy(self) -> Floats | None:
+        return self._state.plan.options.followed_policy()
+
+    def note(self, largest_reward: float, masks: tuple[Ints, Flags] | None) -> None:
+        self._state.note_reward(largest_reward)
+        if masks:
+            self._state.note_masks(*masks)
 
     def values(self) -> tuple[torch.Tensor, torch.Tensor]:
         return readout.scores(self._state), readout.q_offsets(self._state)
@@ -109,6 +118,14 @@ class RuleSession(Session):
     def check_divergence(self) -> None:
         self._guard.check(self.recursion())
 
+    def _for_the_sampler(self, rule: Rule) -> Rule:
+        """In a world the rule needs room for what it is shown. That is new, so it has been shown nothing yet."""
+        if not isinstance(self._sampler, WorldWalk):
+            return rule
+        self._sampler.shown.fill_(False)
+        values = self._state.plan.layout.observing(rule.values.weights, len(self.keys), self._sampler.masked)
+        return dataclasses.replace(rule, values=values)
+
     def _run(self, loop: Loop, until: int) -> None:
         loop(self._state.steps, until)
         if self._state.count_steps(until):
@@ -123,7 +140,6 @@ class RuleSession(Session):
             raise InputError("an agent cannot be moved to another device while it trains")
         self._parts = parts
         self._loop = None
-        self._player = None
         if self._state.plan is not self._plan:
             self._plan = self._state.plan
             self._recursion = None

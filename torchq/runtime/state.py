@@ -10,15 +10,15 @@ import torch
 
 from torchq import checks, memory
 from torchq.errors import InputError
+from torchq.hints import Flags, Ints
 from torchq.kernel.bits import run_keys
 from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.space import Space
-from torchq.protocols import MAX_STEPS
+from torchq.protocols import MAX_STEPS, Player, Standing
 from torchq.rules import reviews
 from torchq.rules.averaging import BURN_IN_VISITS, MeanIterate
 from torchq.rules.baselines import EndAsReference
 from torchq.rules.counting import Counting
-from torchq.rules.explorers import Explorer
 from torchq.rules.gains import Preconditioner
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Schedule
@@ -27,10 +27,10 @@ from torchq.runtime import reviewing
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
 
-BYTES_PER_RUN = 32  # besides the rule's tensors: its position, its key and their copies
-COUNT_LIMITS = {"steps_taken": MAX_STEPS, "gain_visits": MAX_STEPS, "replay": 2**63}
+BYTES_PER_RUN = 48  # besides the rule's tensors: its position, its key and their copies
 ENTRIES = "gain_entries"  # the buffers of `Counting` that grow
 SLOTS = "gain_slots"
+TRAIL = "episode_trail"  # which is empty until the agent meets a live environment
 
 Conversion = Callable[[torch.Tensor], torch.Tensor]
 
@@ -47,22 +47,14 @@ class RuleState:
         self.dtype = torch.float64  # of the read-outs
         self.largest_reward = 0.0  # in size, since the agent was made or loaded
         self.solved: tuple[int, torch.Tensor] | None = None  # the step at which counts were last solved, and the result
-        self._idle_until = 0  # a step count before which no work is due, as far as is known
+        self.idle_until = 0  # a step count before which no work is due, as far as is known
+        self.version = 0  # it rises whenever a loop that was made for the rule is out of date
+        self.players: dict[tuple[bool, bool], Player] = {}
         self._settings_of_the_rule: set[str] = set()  # its fields that are no buffers
 
     def allocate(self, rule: Rule, module: torch.nn.Module) -> None:
         """Gives the rule's tensors memory of their own, and registers them and the counters with the module."""
-        options = self.plan.options
-        counters = {
-            "stream": torch.tensor([options.seed, options.first_run]),
-            "steps_taken": torch.tensor(0),
-            "synchronous": torch.tensor(False),
-            "step_offset": torch.tensor(0),  # see `Progress`
-            "position": torch.tensor(-1).expand(options.runs),
-            "minimizes": torch.tensor(self.plan.space.minimize),
-            "replay": torch.zeros(2, dtype=torch.long),
-            "allowed": torch.ones(self.plan.space.shape, dtype=torch.bool),  # by the last mask seen in each state
-        }
+        counters = self.first_counters()
         names = [name for name, _, _ in tensors(rule)]
         for name in names:
             if hasattr(type(module), name) or name in vars(module) or name in counters or names.count(name) > 1:
@@ -75,6 +67,30 @@ class RuleState:
             module.register_buffer(name, counter.clone())
         self._settings_of_the_rule = vars(rule).keys() - names
         self._bind(rule)
+
+    def first_counters(self) -> dict[str, torch.Tensor]:
+        """The buffers that are no part of the rule, as they are in a new agent."""
+        options = self.plan.options
+        space = self.plan.space
+        standing = Standing.new(space, options.runs)
+        return {
+            "stream": torch.tensor([options.seed, options.first_run]),
+            "steps_taken": torch.tensor(0),
+            "synchronous": torch.tensor(False),
+            "step_offset": torch.tensor(0),  # see `Progress`
+            "position": standing.position,
+            "minimizes": torch.tensor(space.minimize),
+            "replay": torch.zeros(2, dtype=torch.long),
+            "allowed": torch.ones(space.shape, dtype=torch.bool),  # by the last mask seen in each state
+            "episode_point": standing.point,
+            "episode_age": standing.age,
+            "episode_return": standing.earned,
+            TRAIL: standing.trail,
+        }
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy makes players of its own, since those hold the addresses of the buffers."""
+        return vars(self) | {"players": {}}
 
     def __getitem__(self, name: str) -> torch.Tensor:
         buffer = self.buffers[name]
@@ -158,7 +174,7 @@ class RuleState:
 
     def count_steps(self, until: int) -> bool:
         """Notes the steps that a loop has taken, and does the work that is due. Returns whether that outdates it."""
-        if until < self._idle_until:
+        if until < self.idle_until:
             self["steps_taken"].fill_(until)
             return False
         rule = self.parts
@@ -171,8 +187,25 @@ class RuleState:
         if until == reviewing.next_review(rule, before):
             outdated |= reviewing.review(self.parts, self.plan, before, progress)
         outdated |= self._make_room(progress)
-        self._idle_until = self.next_block_end() or MAX_STEPS
+        self.version += outdated
+        self.idle_until = self.next_block_end() or MAX_STEPS
         return outdated
+
+    def outdate(self) -> None:
+        """Says that the buffers or the options have changed."""
+        self.version += 1
+        self.idle_until = 0
+
+    def standing(self, trail: int) -> Standing:
+        """Where the runs stand in their episodes, with at least that much room for each trail."""
+        if self[TRAIL].shape[1] < trail:
+            self.buffers[TRAIL] = self[TRAIL].new_zeros(len(self[TRAIL]), trail)
+        names = "position", "episode_point", "episode_age", "episode_return", TRAIL
+        return Standing(*(self[name] for name in names))
+
+    def note_masks(self, states: Ints, allowed: Flags) -> None:
+        """Keeps the last action mask that was seen in each of these states, for the read-outs."""
+        self["allowed"][torch.tensor(states)] = torch.tensor(allowed, device=self.device)
 
     def note_reward(self, size: float) -> None:
         """Keeps `largest_reward` up to date."""
@@ -189,8 +222,9 @@ class RuleState:
             raise InputError(f"this agent counts {last} steps, so it cannot go on with sampling={asked}")
         if seed is not None:
             self["stream"][0] = checks.seed(seed)
+            self.outdate()
         if synchronous != self.synchronous:
-            self._idle_until = 0
+            self.outdate()
             sweeps = self.progress.sweeps
             self["synchronous"].fill_(synchronous)
             self["step_offset"].fill_(sweeps * self.progress.steps_per_sweep - self.steps)
@@ -218,6 +252,7 @@ class RuleState:
         self.plan = dataclasses.replace(self.plan, options=options)
         # Always a new object, by which a running session notices the change.
         self._parts = dataclasses.replace(rule, **change) if name in vars(rule) else dataclasses.replace(rule)
+        self.outdate()
         return dataclasses.replace(asked, **change)
 
     def summary(self) -> str:
@@ -234,37 +269,14 @@ class RuleState:
         if dtype not in (torch.float32, torch.float64):
             raise InputError(f"an agent gives its values in float64 or float32, not in {dtype}")
         self.dtype = dtype
+        self.players = {}
+        self.outdate()
 
         def move(tensor: torch.Tensor) -> torch.Tensor:
             sample = convert(tensor.new_empty(0))
             return convert(tensor) if sample.dtype == tensor.dtype else tensor.to(sample.device)
 
         return move
-
-    def check_loaded(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
-        """Refuses a state that does not fit this agent, or that compiled loops could not index with."""
-        state_dict.setdefault(prefix + "replay", torch.zeros_like(self["replay"]))  # release 0.1.0 had none of these
-        state_dict.setdefault(prefix + "minimizes", self["minimizes"])
-        state_dict.setdefault(prefix + "step_offset", torch.zeros_like(self["step_offset"]))
-        state = {name.removeprefix(prefix): state_dict[name] for name in state_dict if name.startswith(prefix)}
-        for name, limit in COUNT_LIMITS.items():
-            if name in state and state[name].numel():
-                checks.whole(name, state[name].min(), 0, limit - 1)
-                checks.whole(name, state[name].max(), 0, limit - 1)
-        if bool(state["minimizes"]) != self.plan.space.minimize:
-            raise InputError("one of the agent and the state is for costs, and the other for rewards")
-        if "values_weights" in state:
-            self._require_same_mask(state["values_weights"])
-        rule = self.parts
-        rule.check_state(state)
-        if isinstance(rule.exploration, Explorer):
-            rule.exploration.check_state(state)
-        if isinstance(rule.gain, Counting) and ENTRIES in state:
-            rule.gain.check_state(state, self.plan.space)
-            self.buffers[ENTRIES] = state[ENTRIES].to(self.device, torch.float64, copy=True)
-            self.buffers[SLOTS] = self[SLOTS][:, :1].clone()  # too few, so `_make_room` makes them again
-        self.solved = None
-        self._idle_until = 0
 
     def trim(self, state_dict: dict[str, torch.Tensor], prefix: str) -> None:
         """Leaves the spare room out of a state that is being saved."""
@@ -277,7 +289,7 @@ class RuleState:
         gain = self.parts.gain
         larger = gain.grown(progress, self.plan.layout.size) if isinstance(gain, Counting) else None
         if larger:
-            self._idle_until = 0
+            self.outdate()
             self.buffers[ENTRIES], self.buffers[SLOTS] = larger
         return larger is not None
 
@@ -285,18 +297,6 @@ class RuleState:
         """Whether the rule depends on the number of steps, and not only on that of visits or samples."""
         by_visits = self.plan.preconditioner in (Preconditioner.PAIR, Preconditioner.NEWTON)
         return bool(self.plan.options.averaging or self.parts.next_block_end(self.progress) or not by_visits)
-
-    def _require_same_mask(self, weights: torch.Tensor) -> None:
-        layout = self.plan.layout
-        if layout.tabular and weights.shape[1:] == (layout.width,):
-            masked = (weights[:, : layout.end] == -torch.inf).all(0).cpu()
-            differs = masked == layout.space.mask.flatten()
-            if differs.any():
-                pair = layout.space.pair_name(int(differs.byte().argmax()))
-                raise InputError(
-                    f"the agent and the state disagree on whether {pair} is admissible; "
-                    "make both agents from the same model"
-                )
 
     def _require_memory(self, rule: Rule) -> None:
         plan = self.plan

@@ -12,6 +12,7 @@ from torchq.mdp import labels
 from torchq.mdp.space import Space
 from torchq.rules.averaging import Averaging
 from torchq.rules.exploration import Exploration, LeastVisited, Optimistic, UniformUntilLopsided
+from torchq.runtime.continuous import with_continuous_defaults
 from torchq.runtime.options import Options
 from torchq.runtime.tuning import Tuning
 
@@ -88,7 +89,7 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
     options = dataclasses.replace(
         asked,
         runs=checks.whole("runs", asked.runs, high=MAX_RUNS),
-        clock=None if asked.clock is None else checks.choice("clock", asked.clock, ("pair", "global")),
+        clock=None if asked.clock is None else checks.choice("clock", asked.clock, ("pair", "global", "tile")),
         delta=delta,
         mu=_owned("mu", space.aligned("mu", asked.mu, 0)),
         exploration=exploration.copy_for(space),
@@ -100,14 +101,16 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
         first_run=checks.whole("first_run", asked.first_run, 0),
     )
     _refuse_unsupported(algorithm, traits, options)
-    return options
+    if space.finite or "features" in traits.unsupported:
+        return options
+    return with_continuous_defaults(options, space, {name for name, value in given.items() if value is not None})
 
 
 def _refuse_unsupported(algorithm: str, traits: Traits, options: Options) -> None:
     used = {
         "features": options.features is not None,
         "delta": options.delta > 0,
-        "clock": options.clock == "global",
+        "clock": options.clock in ("global", "tile"),
         "gain": options.gain != "auto" or not isinstance(options.step, Tuning | None) or bool(options.averaging),
         "matrix_gain": not isinstance(options.matrix_gain, str | None) or options.matrix_gain == "covariance",
     }

@@ -1,4 +1,4 @@
-"""Passes transitions from outside (a user's loop, or a live environment) to a rule."""
+"""Passes transitions from outside, such as a user's loop, to a rule."""
 
 import dataclasses
 from typing import Any
@@ -9,178 +9,160 @@ from numpy.typing import NDArray
 
 from torchq import checks
 from torchq.engine.eager import Eager
+from torchq.engine.interaction import Told
 from torchq.engine.loop import Loop
-from torchq.engine.samplers import Acting, Replay, Walk
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, Flags, Ints
+from torchq.kernel.parts import rebind, tensors
 from torchq.mdp.policies import NO_ACTION
 from torchq.protocols import Observed
-from torchq.rules.exploration import Randomized
-from torchq.rules.explorers import Explorer
-from torchq.rules.rule import Rule
 from torchq.runtime.state import RuleState
-from torchq.values.features import FeatureLayout
-from torchq.values.functions import Linear, MaskedTabular
+from torchq.values.continuous import DenseLayout
+from torchq.values.functions import Observations
+from torchq.values.observed import SLOTS, Dense
 
 
 class TransitionBuffer:
     """Holds one transition per run, checked, where a loop can read it. It is a rule's `Player`.
 
-    With continuous observations, or features under a mask, the rule sees a small stand-in space: state
-    `run` has the features of that run's observation, and state `runs + run` those of its next one.
+    `told` has the NumPy arrays that the host writes. On the CPU the loop reads those same arrays.
     """
 
-    def __init__(self, state: RuleState, masked: bool, loop_type: type[Loop] = Eager) -> None:
+    def __init__(self, state: RuleState, masked: bool, loop_type: type[Loop]) -> None:
         self.state = state
         self.masked = masked
         self.loop_type = loop_type
         self.space = state.plan.space
         self.runs = state.plan.options.runs
-        self.stands_in = not state.plan.layout.tabular and (masked or not self.space.finite)
-        self.end = 2 * self.runs if self.stands_in else self.space.n_states
 
         def column(dtype: torch.dtype) -> torch.Tensor:
-            return torch.zeros(self.runs, dtype=dtype, device=state.device)
+            return torch.zeros(self.runs, dtype=dtype)
 
-        self.replay = Replay(
-            state=column(torch.long),
+        self.on_host = Told(
+            here=Observations.new(self.space, self.runs),
+            there=Observations.new(self.space, self.runs),
             action=column(torch.long),
             reward=column(torch.float64),
-            landing=column(torch.long),
-            cut=column(torch.bool),
-            real=column(torch.bool),
-            end=self.end,
-            first_time=0,
-            time_stride=0,
-            run_stride=1,
+            terminated=column(torch.bool),
+            truncated=column(torch.bool),
+            real=~column(torch.bool),
+            learns=torch.tensor([False]),
+            end=self.space.n_states,
         )
-        self.acting = Acting(self.replay.state, self.replay.action)
-        self.rule = self._rule()
-        self.loops: dict[Walk, Loop] = {}
+        self.told = rebind(self.on_host, lambda _, tensor: tensor.numpy())
+        self.refresh()
 
-    def compile(self) -> None:
-        """Makes both loops now, and not on first use."""
-        self._loop(self.acting)
-        self._loop(self.replay)
+    def refresh(self) -> None:
+        """Makes the loop for the rule as it now is."""
+        state = self.state
+        rule = state.rule()
+        values = state.plan.layout.observing(rule.values.weights, self.runs, self.masked)
+        self.rule = dataclasses.replace(rule, values=values)
+        self.sampler = rebind(self.on_host, lambda _, tensor: tensor.to(state.device))
+        try:
+            self.loop = self.loop_type(self.rule, self.sampler, state.keys())
+        except InputError:  # a user's rule that cannot be compiled still runs as torch
+            self.loop = Eager(self.rule, self.sampler, state.keys())
+        self.version = state.version
 
     def act(self, state: ArrayLike, mask: ArrayLike | None) -> torch.Tensor:
-        """[runs], the exploring actions. The next call overwrites them."""
-        everyone = np.ones(self.runs, bool)
-        _put(self.acting.state, self._observe("state", state, 0, self._mask("mask", mask), everyone))
-        self._step(self.acting)
-        return self.acting.action
+        """[runs], the exploring actions."""
+        self._catch_up()
+        self._observe("state", state, self.told.here, 0, self._mask("mask", mask), np.ones(self.runs, bool))
+        self.told.learns[0] = False
+        self._step()
+        return self.sampler.action.clone()
 
     def update(self, observed: Observed) -> None:
         """Checks the transitions, and only then learns from them."""
+        self._catch_up()
         space = self.space
+        told = self.told
         real = self._each("real", np.asarray(observed.real))
         action = self._each("action", checks.indices("action", observed.action, space.n_actions))
         reward = self._each("reward", checks.reals("reward", observed.reward))
-        going = ~self._each("terminated", checks.flags("terminated", observed.terminated))
+        terminated = self._each("terminated", checks.flags("terminated", observed.terminated))
         truncated = self._each("truncated", checks.flags("truncated", observed.truncated))
         next_mask = self._mask("next_mask", observed.next_mask)
-        self._require_admissible("state", observed.state, action, real)
-        here = self._observe("state", observed.state, 0, None, real)
-        there = self._observe("next_state", observed.next_state, self.runs, next_mask, going)
+        self._observe("state", observed.state, told.here, 0, None, real)
+        self._require_admissible(told.here.position, action, real)
+        self._observe("next_state", observed.next_state, told.there, 1, next_mask, ~terminated)
         if observed.next_action is not None:
-            self._force(observed.next_action, observed.next_state, going)
+            self._force(observed.next_action, ~terminated)
 
         self.state.note_reward(np.abs(reward).max())
-        _put(self.replay.state, here)
-        _put(self.replay.action, action)
-        _put(self.replay.reward, space.sign * reward)
-        _put(self.replay.landing, np.where(going, there, self.end))
-        _put(self.replay.cut, truncated)
-        _put(self.replay.real, real)
-        self._step(self.replay)
+        told.action[:] = action
+        told.reward[:] = space.sign * reward
+        told.terminated[:] = terminated
+        told.truncated[:] = truncated
+        told.real[:] = real
+        told.learns[0] = True
+        self._step()
+        told.real[:] = True
+        if self.masked:  # the next update may come with no `act` before it
+            told.here.allowed[:] = told.there.allowed | (terminated | truncated)[:, None]
         if observed.next_action is not None:
             self.state["forced"].fill_(NO_ACTION)
-        if self.state.count_steps(self.state.steps + 1):
-            self.rule = self._rule()
-            self.loops = {}
+        self.state.count_steps(self.state.steps + 1)
 
-    def _rule(self) -> Rule:
-        """The agent's rule, with a value function that can be shown each step's features and masks."""
-        rule = self.state.rule()
-        layout = self.state.plan.layout
-        weights = rule.values.weights
-        actions = self.space.n_actions
-        if self.stands_in:
-            assert isinstance(layout, FeatureLayout)
-            if isinstance(self.state.parts.exploration, Randomized | Explorer):
-                name = type(self.state.plan.options.exploration).__name__
-                raise InputError(
-                    f"a {name} policy cannot explore with features under action masks; use Uniform or EpsilonGreedy"
-                )
-            blank = weights.new_zeros(self.end, actions, layout.size)
-            values = layout.function_on(weights, blank, weights.new_ones(self.end, actions))
-            return dataclasses.replace(rule, values=values)
-        if self.masked:
-            penalties = weights.new_zeros(len(weights), actions)
-            return dataclasses.replace(rule, values=MaskedTabular(weights, rule.values.actions, penalties))
-        return rule
+    def _catch_up(self) -> None:
+        if self.version != self.state.version:
+            self.refresh()
 
-    def _loop(self, sampler: Walk) -> Loop:
-        if sampler not in self.loops:
-            self.loops[sampler] = self.loop_type(self.rule, sampler, self.state.keys())
-        return self.loops[sampler]
-
-    def _step(self, sampler: Walk) -> None:
+    def _step(self) -> None:
+        if not self.sampler.action.is_cpu:
+            for (_, target, _), (_, written, _) in zip(tensors(self.sampler), tensors(self.on_host), strict=True):
+                target.copy_(written)
         done = self.state.steps
-        self._loop(sampler)(done, done + 1)
+        self.loop(done, done + 1)
 
-    def _observe(self, name: str, observation: ArrayLike, first: int, mask: Flags | None, needed: Flags) -> Ints:
-        """Shows the rule an observation and its mask, and returns the state by which the rule knows it.
-
-        `first` is the first of the stand-in states to use, and `needed` marks the runs that will act in it.
-        """
+    def _observe(
+        self, name: str, observation: ArrayLike, seen: Observations, slot: int, mask: Flags | None, needed: Flags
+    ) -> None:
+        """Writes down an observation and its mask. `needed` marks the runs that will act in it."""
         space = self.space
         if space.bounds is None:
-            seen = self._each(name, checks.indices(name, observation, space.n_states))
-            allowed = space.admissible[seen] if mask is None else space.admissible[seen] & mask
+            given = self._each(name, checks.indices(name, observation, space.n_states))
+            allowed = space.admissible[given] if mask is None else space.admissible[given] & mask
+            seen.position[:] = given
         else:
-            seen = self._each(name, checks.reals(name, observation), *space.bounds.shape[1:])
+            given = self._each(name, checks.reals(name, observation), *space.bounds.shape[1:])
             allowed = np.ones((self.runs, space.n_actions), bool) if mask is None else mask
+            seen.point[:] = given.reshape(self.runs, -1)
+            self._write_features(given, slot)
         stuck = needed & ~allowed.any(1)
         if stuck.any():
             raise InputError(
-                f"{name} {seen[stuck.argmax()]} has no admissible action, "
+                f"{name} {given[stuck.argmax()]} has no admissible action, "
                 "so only a terminated transition can lead to it"
             )
-        if mask is not None and space.finite:
-            self.state["allowed"][torch.tensor(seen[needed])] = torch.tensor(allowed[needed], device=self.state.device)
-        penalties = np.where(allowed | ~needed[:, None], 0.0, -np.inf)
-        values = self.rule.values
-        if self.stands_in:
-            assert isinstance(values, Linear)
-            pairs = slice(first * space.n_actions, (first + self.runs) * space.n_actions)
-            values.features[pairs, : self.state.plan.layout.size] = self._features(torch.tensor(seen)).flatten(0, 1)
-            _put(values.penalties[pairs], penalties.ravel())
-            return first + np.arange(self.runs)
-        if isinstance(values, MaskedTabular):
-            _put(values.penalties, penalties.repeat(self.state.plan.traits.tables, 0))
-        return seen
+        if mask is not None:
+            seen.allowed[:] = allowed | ~needed[:, None]
+            if space.finite:
+                self.state.note_masks(given[needed], allowed[needed])
 
-    def _features(self, observations: torch.Tensor) -> torch.Tensor:
+    def _write_features(self, observations: NDArray[np.generic], slot: int) -> None:
+        """Those that compiled code cannot work out."""
         layout = self.state.plan.layout
-        assert isinstance(layout, FeatureLayout)
-        if self.space.finite:
-            return layout.sample[observations]
-        return layout.of_observations(observations.to(self.state.device))
+        if not layout.compiled:
+            assert isinstance(layout, DenseLayout)
+            assert isinstance(self.rule.values, Dense)
+            by_state = self.rule.values.features.unflatten(0, (-1, self.space.n_actions))
+            features = layout.of_observations(torch.tensor(observations, device=self.state.device))
+            by_state[1 + slot :: SLOTS, :, : layout.size] = features
 
-    def _force(self, next_action: ArrayLike, next_state: ArrayLike, going: Flags) -> None:
+    def _force(self, next_action: ArrayLike, going: Flags) -> None:
         """A rule that samples its next action has a buffer `forced`, from which it takes that action instead."""
         plan = self.state.plan
         actions = self._each("next_action", checks.indices("next_action", next_action, self.space.n_actions))
         if not plan.traits.samples_next_action:
             raise InputError(f"{plan.algorithm} does not use next_action; only Sarsa does")
-        self._require_admissible("next_state", next_state, actions, going)
-        _put(self.state["forced"], np.where(going, actions, NO_ACTION))
+        self._require_admissible(self.told.there.position, actions, going)
+        self.state["forced"].copy_(torch.from_numpy(np.where(going, actions, NO_ACTION)))
 
-    def _require_admissible(self, name: str, observation: ArrayLike, action: Ints, needed: Flags) -> None:
+    def _require_admissible(self, state: Ints, action: Ints, needed: Flags) -> None:
         space = self.space
         if space.finite:
-            state = self._each(name, checks.indices(name, observation, space.n_states))
             inadmissible = needed & ~space.admissible[state, action]
             if inadmissible.any():
                 pair = (state * space.n_actions + action)[inadmissible.argmax()]
@@ -198,10 +180,3 @@ class TransitionBuffer:
                 f"{name} must have shape {[self.runs, *shape]} (one per run) or {list(shape)}; got {list(values.shape)}"
             )
         return values[None].repeat(self.runs, 0)
-
-
-def _put(target: torch.Tensor, values: NDArray[np.generic]) -> None:
-    if target.is_cpu:
-        target.numpy()[...] = values  # several times faster than torch's copy, for so few entries
-    else:
-        target.copy_(torch.tensor(values))

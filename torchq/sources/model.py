@@ -17,7 +17,9 @@ def as_source(source: object) -> Source:
     if isinstance(source, MDP):
         return ModelSource(source)
     if isinstance(source, type) or not isinstance(source, Source):
-        raise InputError(f"train takes an MDP, a Log or a tq.Environment; got {checks.type_name(source)}")
+        raise InputError(
+            f"train takes an MDP, a Log, a tq.Simulator or a tq.Environment; got {checks.type_name(source)}"
+        )
     return source
 
 

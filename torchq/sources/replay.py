@@ -36,11 +36,8 @@ class ReplayCollector(Collector):
             reward=_tensor(space.sign * rows.reward),
             landing=_tensor(np.where(rows.terminated, space.n_states, rows.next_state)),
             cut=_tensor(np.append(rows.next_state[:-1] != rows.state[1:], True)),
-            real=_tensor(np.ones(self.length, bool)),
             end=space.n_states,
             first_time=self.start + 1,
-            time_stride=1,
-            run_stride=0,
         )
 
     def ready(self) -> Callable[[int], None]:

@@ -140,12 +140,20 @@ class Dynamics:
         """
         gamma = self.recursion.gamma
         psi = self.features
-        weighted = psi * self.rates[:, None]
-        if self.recursion.lam:  # the model has one action, so its cells are its states
-            continuing = self.moves * (1 - chains.reachability(self.mdp, self.exploring).restart)
-            weighted = np.linalg.solve(np.eye(len(psi)) - gamma * self.recursion.lam * continuing.toarray().T, weighted)
+        weighted: Floats = psi * self.rates[:, None]
+        if self.recursion.lam:
+            weighted = np.linalg.solve(np.eye(len(psi)) - gamma * self.recursion.lam * self._traced().T, weighted)
         slopes = bootstrap * gamma * (self.moves @ (self.choices @ psi)) - psi - self.recursion.delta * self.mu @ psi
         return weighted.T @ slopes, weighted.T @ np.append(self.mdp.mean_reward, 0.0)
+
+    def _traced(self) -> Floats:
+        """[cells, cells]: the chance of going from one to the other with the trace kept.
+
+        A restart cuts it, and off policy so does an action that is not the policy's.
+        """
+        kept = self.exploring if self.recursion.on_policy else self.exploring * (self.policy > 0)
+        continuing = self.moves * (1 - chains.reachability(self.mdp, self.exploring).restart)
+        return (continuing @ scipy.sparse.block_diag([chains.selection(kept), [[1.0]]], "csr")).toarray()
 
     def _own_features(self) -> Floats:
         assert isinstance(self.recursion.layout, FeatureLayout)

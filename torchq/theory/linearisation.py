@@ -27,7 +27,7 @@ def preconditioning(dynamics: Dynamics, slope: Floats, exponent: float) -> Float
             return -np.linalg.inv(slope)
         case Preconditioner.NONE:
             return dynamics.embedding.T @ dynamics.embedding / recursion.tables
-        case Preconditioner.GIVEN:
+        case _:  # the user's matrix
             given = scipy.linalg.block_diag(recursion.given_matrix, 1.0)
             return dynamics.embedding.T @ given @ dynamics.embedding / recursion.tables
 

@@ -24,7 +24,10 @@ class History:
         visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance.
     q_sup: the sup error of `agent.q_values()` against the exact Q.
     optimal: 1 for a run whose greedy policy is worth the optimum in every state that is visited.
-    reward: on a live environment, the mean reward per step since the last point.
+    greedy_return: on a simulator or a live environment, the mean return of the greedy policy, which plays episodes of
+        its own at each point: at least one, and a twentieth of the steps since the last. NaN if none has ever ended.
+    greedy_reward: that policy's reward per step, in the same play.
+    reward: the mean reward per step while exploring there, since the last point.
     return: likewise, the mean return of the episodes that ended since then, or else of the last that did. A run that
         has ended none is left out, and it is NaN until some run has.
     changed: with finite states and no model, the share of the visited states whose greedy action is not what it was at

@@ -40,12 +40,12 @@ def train(
     After Ctrl-C the agent is whole, and can be saved or trained further.
 
     Args:
-        source: a model, a live environment, or a log. A log's rows are replayed in order, from where the agent
+        source: a model, a simulator, an environment or a log. A log's rows are replayed in order, from where the agent
             stopped in it, and by default to its end.
         seed: by default the agent's last, at first 0.
         sampling: "trajectory", or "sync" to update every pair at each step. By default the agent's last.
         backend: "fused", "torch", or "auto" for the fused loop wherever there is one.
-        record: whether to measure the errors, which takes the model's exact solution; or the step counts at which to.
+        record: whether to measure, by solving a model or playing the greedy policy; or the step counts at which to.
         history: an earlier one to continue.
         progress: called a few times a second, when the agent is whole.
     """

@@ -1,11 +1,11 @@
 """Linear features, from an array, a basis, a function or a module."""
 
+import abc
 import itertools
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
 
-import numpy as np
 import torch
 from torch.nn.functional import one_hot, pad
 
@@ -17,7 +17,8 @@ from torchq.kernel.vectors import padded
 from torchq.mdp.space import Space
 from torchq.values import bases
 from torchq.values.functions import Linear, ValueFunction
-from torchq.values.layout import Layout
+from torchq.values.layout import FiniteLayout, Layout, masks_for
+from torchq.values.observed import MaskedLinear
 
 Features: TypeAlias = ArrayLike | bases.Basis | Callable[[torch.Tensor], ArrayLike]
 
@@ -28,11 +29,7 @@ BYTES_PER_ENTRY = 32  # of the table of features, with its working copies
 
 
 class FeatureLayout(Layout):
-    """The weights of k features, then that of the end state.
-
-    `sample` is [n, A, k]: every state's features or, on a continuous space, those of some random observations. So on
-    a finite space a callable is tabulated once and trains fused; a module that is trained later is not followed.
-    """
+    """The weights of k features, then that of the end state. `sample` is [n, A, k], the features of n states."""
 
     tabular = False
 
@@ -41,12 +38,11 @@ class FeatureLayout(Layout):
         self.features = features
         if isinstance(features, bases.Basis):
             self._require_room(features.size(space) * space.n_actions)
-        sample = self._tabulated()
-        self.size = sample.shape[-1]
+        self.sample = self._tabulated()
+        self.size = self.sample.shape[-1]
         self._require_room(self.size)
         self.end = self.size
         self.width = padded(self.size + 1)
-        self.sample = sample * space.mask[..., None] if space.finite else sample
         if not self.sample.any():
             raise InputError("the features are zero everywhere")
 
@@ -60,69 +56,16 @@ class FeatureLayout(Layout):
 
     def of_observations(self, observations: torch.Tensor) -> torch.Tensor:
         """[batch, A, k], on the observations' device."""
-        if not callable(self.features):
-            raise InputError("with continuous observations, features must be a basis, a callable or an nn.Module")
+        assert callable(self.features)
         if isinstance(self.features, bases.Basis):
             return self._per_pair(self.features(bases.unit_points(self.space, observations)), len(observations))
         with torch.no_grad():
             given = self.features(self._placed(observations))
         return self._per_pair(given, len(observations)).to(observations.device)
 
-    def function(self, weights: torch.Tensor) -> Linear:
-        return self.function_on(weights, self.sample if self.space.finite else self.sample[:0], self.space.mask)
-
-    def function_on(self, weights: torch.Tensor, features: torch.Tensor, mask: torch.Tensor) -> Linear:
-        """The value function of the given [n, A, k] features and [n, A] mask, with the end state as state n."""
-        rows = pad(features.to(weights), (0, self.width - self.size, 0, 0, 0, 1))
-        penalties = pad(mask.to(weights).log(), (0, 0, 0, 1), value=-torch.inf)
-        rows[-1, 0, self.end] = 1
-        penalties[-1, 0] = 0
-        return Linear(weights, unrolled(self.space.n_actions), rows.flatten(0, 1), penalties.flatten())
-
-    def weights_for(self, tables: torch.Tensor) -> torch.Tensor:
-        if not tables.any():
-            return tables.new_zeros(len(tables), self.width)
-        projection = torch.linalg.pinv(self.sample.flatten(0, 1), rtol=RANK_TOLERANCE**0.5)
-        fitted = torch.stack([projection @ table.flatten() for table in tables])
-        return pad(fitted, (0, self.width - self.size))
-
-    def values_of(self, weights: torch.Tensor, function: ValueFunction) -> torch.Tensor:
-        assert isinstance(function, Linear)
-        scores = weights @ function.features.T + function.penalties
-        return scores.unflatten(1, (-1, self.space.n_actions))[:, :-1]
-
-    def mean_features(self, law: torch.Tensor) -> torch.Tensor:
-        return pad(law.flatten() @ self.sample.flatten(0, 1), (0, self.width - self.size))
-
-    def whitener(self) -> torch.Tensor:
-        return self._whitener
-
-    @cached_property
-    def _whitener(self) -> torch.Tensor:
-        rows = self.sample.flatten(0, 1)
-        if self.space.finite:
-            lengths = rows.norm(dim=0)
-            scale = torch.where(lengths > 0, 1 / lengths, 0)
-            eigenvalues, vectors = torch.linalg.eigh((rows * scale).T @ (rows * scale))
-            kept = eigenvalues > RANK_TOLERANCE * eigenvalues[-1]
-            basis = scale[:, None] * vectors[:, kept] / eigenvalues[kept].sqrt()
-        else:  # a sample may miss directions, so none is dropped
-            basis = torch.eye(self.size, dtype=rows.dtype)
-        whitener = torch.block_diag(basis / (rows @ basis).norm(dim=1).max(), rows.new_ones(1, 1))
-        return pad(whitener, (0, 0, 0, self.width - self.size - 1))
-
+    @abc.abstractmethod
     def _tabulated(self) -> torch.Tensor:
-        space = self.space
-        if space.bounds is not None:
-            low, high = space.bounds
-            probes = np.random.default_rng(0).uniform(low, high, (PROBES, *space.bounds.shape[1:]))
-            return self.of_observations(torch.from_numpy(probes))
-        if isinstance(self.features, bases.OneHot):
-            indicators = one_hot(torch.arange(space.admissible.size))[:, space.mask.flatten()]
-            return indicators.double().unflatten(0, space.shape)
-        if callable(self.features):
-            return self.of_observations(torch.arange(space.n_states))
-        return self._per_pair(self.features, space.n_states)
+        """Makes `sample`."""
 
     def _placed(self, observations: torch.Tensor) -> torch.Tensor:
         """A module gets observations where its tensors are. Any other callable gets them on the CPU."""
@@ -157,3 +100,57 @@ class FeatureLayout(Layout):
             )
         entries = max(self.space.n_states, PROBES) * self.space.n_actions * size
         memory.require(BYTES_PER_ENTRY * entries, f"{size:,} features for every pair", "use a coarser basis")
+
+
+class TabulatedLayout(FiniteLayout, FeatureLayout):
+    """`sample` has every state. So a callable is called once, and a module that is trained later is not followed."""
+
+    def function(self, weights: torch.Tensor) -> Linear:
+        rows = pad(self.sample.to(weights), (0, self.width - self.size, 0, 0, 0, 1))
+        penalties = pad(self.space.mask.to(weights).log(), (0, 0, 0, 1), value=-torch.inf)
+        rows[-1, 0, self.end] = 1
+        penalties[-1, 0] = 0
+        return Linear(weights, unrolled(self.space.n_actions), rows.flatten(0, 1), penalties.flatten())
+
+    def observing(self, weights: torch.Tensor, runs: int, masked: bool) -> Linear:
+        plain = self.function(weights)
+        masks = masks_for(weights, runs, self.space.n_actions, masked)
+        return MaskedLinear(**vars(plain), masks=masks) if masked else plain
+
+    def weights_for(self, tables: torch.Tensor) -> torch.Tensor:
+        if not tables.any():
+            return tables.new_zeros(len(tables), self.width)
+        projection = torch.linalg.pinv(self.sample.flatten(0, 1), rtol=RANK_TOLERANCE**0.5)
+        fitted = torch.stack([projection @ table.flatten() for table in tables])
+        return pad(fitted, (0, self.width - self.size))
+
+    def values_of(self, weights: torch.Tensor, function: ValueFunction) -> torch.Tensor:
+        assert isinstance(function, Linear)
+        scores = weights @ function.features.T + function.penalties
+        return scores.unflatten(1, (-1, self.space.n_actions))[:, :-1]
+
+    def mean_features(self, law: torch.Tensor) -> torch.Tensor:
+        return pad(law.flatten() @ self.sample.flatten(0, 1), (0, self.width - self.size))
+
+    def whitener(self) -> torch.Tensor:
+        return self._whitener
+
+    @cached_property
+    def _whitener(self) -> torch.Tensor:
+        rows = self.sample.flatten(0, 1)
+        lengths = rows.norm(dim=0)
+        scale = torch.where(lengths > 0, 1 / lengths, 0)
+        eigenvalues, vectors = torch.linalg.eigh((rows * scale).T @ (rows * scale))
+        kept = eigenvalues > RANK_TOLERANCE * eigenvalues[-1]
+        basis = scale[:, None] * vectors[:, kept] / eigenvalues[kept].sqrt()
+        whitener = torch.block_diag(basis / (rows @ basis).norm(dim=1).max(), rows.new_ones(1, 1))
+        return pad(whitener, (0, 0, 0, self.width - self.size - 1))
+
+    def _tabulated(self) -> torch.Tensor:
+        space = self.space
+        if isinstance(self.features, bases.OneHot):
+            indicators = one_hot(torch.arange(space.admissible.size))[:, space.mask.flatten()]
+            return indicators.double().unflatten(0, space.shape)
+        if callable(self.features):
+            return self.of_observations(torch.arange(space.n_states)) * space.mask[..., None]
+        return self._per_pair(self.features, space.n_states) * space.mask[..., None]

@@ -7,10 +7,27 @@ into which every terminated transition leads; it has one action.
 import abc
 from typing import Protocol
 
+import torch
+
 from torchq.kernel import Array, Num, Part, blend, derived, dot, index, length, where, zeros_like
 from torchq.kernel.compiler import shared
 from torchq.kernel.primitives import Count, segment_max
 from torchq.kernel.vectors import add_outer
+from torchq.mdp.space import Space
+
+
+class Observations(Part):
+    """What each run sees of a simulator, an environment or a user's loop."""
+
+    position: Array  # [runs]: the state, in a finite space
+    point: Array  # [runs, coordinates], in a continuous one
+    allowed: Array  # [runs, actions]
+
+    @classmethod
+    def new(cls, space: Space, runs: int) -> "Observations":
+        """On the CPU, with every action allowed."""
+        point = torch.zeros(runs, space.n_coordinates, dtype=torch.float64)
+        return cls(torch.zeros(runs, dtype=torch.long), point, torch.ones(runs, space.n_actions, dtype=torch.bool))
 
 
 class ActionScores(Protocol):
@@ -90,6 +107,40 @@ class ValueFunction(Part):
         """The first action with the best score."""
         return best_action(self, self.weights, lane, state, self.actions)[0]
 
+    # For a rule that is shown its states one at a time. The state of step t is in the slot t, and the next in t + 1.
+
+    def show(self, seen: Observations, run: Num, slot: Num) -> None:
+        """Works out what it needs of the state that the run sees, such as its features."""
+
+    def state_of(self, seen: Observations, run: Num, slot: Num) -> Num:
+        """The number by which the rule knows that state."""
+        return seen.position[index(run)]
+
+    # For exploration, which reads each of a state's scores several times.
+
+    def seldom_ties(self) -> bool:
+        """Whether it is rare for two actions to have the same value."""
+        return False
+
+    def keep_scores(self, scores: ActionScores, run: Num, state: Num) -> None:
+        """Comes before `kept_score`."""
+
+    def kept_score(self, scores: ActionScores, run: Num, state: Num, action: Num) -> Num:
+        return scores.score_of(self.weights, run, state, action)
+
+    # For a table or tiles, whose psi is 0 but in a few columns.
+
+    def active_count(self) -> int:
+        return 1
+
+    def column(self, pair: Num, k: int) -> Num:
+        """The k-th of those."""
+        return pair
+
+    def entry(self, pair: Num) -> Num:
+        """What psi is in each."""
+        return 1.0
+
 
 class Tabular(ValueFunction):
     """One weight per pair. An inadmissible pair holds -inf."""
@@ -105,17 +156,6 @@ class Tabular(ValueFunction):
 
     def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         return segment_max(rows, lane, state, self.actions)
-
-
-class MaskedTabular(Tabular):
-    """A table under the action mask that each lane's environment gave last."""
-
-    penalties: Array  # [lanes, actions]
-
-    best_of = ValueFunction.best_of
-
-    def penalty(self, lane: Num, state: Num, action: Num) -> Num:
-        return self.penalties[index(lane), index(action)]
 
 
 class Linear(ValueFunction):

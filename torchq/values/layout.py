@@ -11,6 +11,7 @@ from torchq.kernel.primitives import unrolled
 from torchq.kernel.vectors import padded
 from torchq.mdp.space import Space
 from torchq.values.functions import Tabular, ValueFunction
+from torchq.values.observed import LastTwoMasks, MaskedTabular, Masks
 
 
 class Layout(abc.ABC):
@@ -21,6 +22,8 @@ class Layout(abc.ABC):
     size: int
     end: int
     width: int
+    active: int = 0  # for a table or tiles, how many of a pair's features are not 0
+    compiled: bool = True  # whether a fused loop can get a state's features with no help from the host
 
     @property
     @abc.abstractmethod
@@ -37,16 +40,8 @@ class Layout(abc.ABC):
         """The part through which a rule reads and changes the weights."""
 
     @abc.abstractmethod
-    def weights_for(self, tables: torch.Tensor) -> torch.Tensor:
-        """[n, width] weights whose values are (closest to) [n, S, A] tables, with the end state at 0."""
-
-    @abc.abstractmethod
-    def values_of(self, weights: torch.Tensor, function: ValueFunction) -> torch.Tensor:
-        """The [n, S, A] tables of [n, width] weights. `function` holds the features on the weights' device."""
-
-    @abc.abstractmethod
-    def mean_features(self, law: torch.Tensor) -> torch.Tensor:
-        """[width], the features' mean under an [S, A] distribution."""
+    def observing(self, weights: torch.Tensor, runs: int, masked: bool) -> ValueFunction:
+        """`function`, with room to be shown each run's observations and, if it is `masked`, their action masks."""
 
     @abc.abstractmethod
     def whitener(self) -> torch.Tensor:
@@ -58,14 +53,36 @@ class Layout(abc.ABC):
         return whitener[: self.end + 1] @ whitener.T
 
 
-class TableLayout(Layout):
+class FiniteLayout(Layout):
+    """One whose values make a table."""
+
+    @abc.abstractmethod
+    def weights_for(self, tables: torch.Tensor) -> torch.Tensor:
+        """[n, width] weights whose values are (closest to) [n, S, A] tables, with the end state at 0."""
+
+    @abc.abstractmethod
+    def values_of(self, weights: torch.Tensor, function: ValueFunction) -> torch.Tensor:
+        """The [n, S, A] tables of [n, width] weights. `function` holds the features on the weights' device."""
+
+    @abc.abstractmethod
+    def mean_features(self, law: torch.Tensor) -> torch.Tensor:
+        """[width], the features' mean under an [S, A] distribution."""
+
+
+def masks_for(weights: torch.Tensor, runs: int, actions: int, masked: bool) -> Masks:
+    """For `Layout.observing`."""
+    return LastTwoMasks.new(weights, runs, actions) if masked else Masks()
+
+
+class TableLayout(FiniteLayout):
     """Column `state * n_actions + action` holds that pair's value."""
 
     tabular = True
+    active = 1
 
     def __init__(self, space: Space) -> None:
         if not space.finite:
-            raise InputError("continuous observations need features, such as features=tq.bases.Fourier()")
+            raise InputError("continuous observations need features, so they need an algorithm that takes those")
         self.space = space
         self.size = space.n_pairs
         self.end = space.admissible.size
@@ -81,6 +98,12 @@ class TableLayout(Layout):
 
     def function(self, weights: torch.Tensor) -> Tabular:
         return Tabular(weights, unrolled(self.space.n_actions))
+
+    def observing(self, weights: torch.Tensor, runs: int, masked: bool) -> Tabular:
+        if not masked:
+            return self.function(weights)
+        actions = self.space.n_actions
+        return MaskedTabular(weights, unrolled(actions), masks_for(weights, runs, actions, masked))
 
     def weights_for(self, tables: torch.Tensor) -> torch.Tensor:
         weights = tables.new_full((len(tables), self.width), -torch.inf)

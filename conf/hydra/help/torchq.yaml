@@ -9,6 +9,7 @@ template: |
     torchq algo=relq gamma=0.9999                  train 1000 runs, and compare them with the exact answer
     torchq mdp=file mdp.path=model.csv             solve your own model
     torchq log=transitions.csv gamma=0.9999        the best policy that a log supports, with intervals
+    torchq mdp=simulator mdp.path=shop.py:shop     learn from your own step function
     torchq mdp=gym mdp.id=Taxi-v4 gamma=0.99       a Gymnasium environment
     torchq experiment=predict algo=q               the predicted error, with no training
     torchq -m algo=q,relq gamma=0.99,0.9999        a sweep, with one table and figure

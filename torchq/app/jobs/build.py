@@ -8,11 +8,10 @@ from typing import TypeVar
 
 from torchq import algorithms, checks, problems
 from torchq.algorithms.agent import Agent
-from torchq.app.jobs import choosing
+from torchq.app.jobs import choosing, own_simulator
 from torchq.app.settings.schema import Settings, Tree, unknown
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
-from torchq.mdp.space import Space
 from torchq.protocols import Source
 from torchq.rules import exploration, steps
 from torchq.rules.averaging import Averaging
@@ -25,9 +24,6 @@ from torchq.values import bases
 
 Made = TypeVar("Made")
 
-SMALL_BASIS = 200  # features, for continuous observations by default
-MAX_FOURIER_ORDER = 7
-MAX_QUADRATIC_DIMENSIONS = 12
 BAIRDS_EXPLORATION = [[6 / 7, 1 / 7]] * 7
 
 
@@ -41,7 +37,7 @@ def source(settings: Settings) -> Source:
         return MDP.load(path, start=start, layout=layout, **_table_options(settings))
 
     makers = {name: getattr(problems, name) for name in problems.__all__}
-    makers.update(file=file, gym=_gym)
+    makers.update(file=file, gym=_gym, simulator=own_simulator.simulator)
     return as_source(_made("mdp", settings.mdp, makers))
 
 
@@ -54,7 +50,7 @@ def model(settings: Settings) -> MDP:
     """The source, for an experiment that needs it to be a model."""
     mdp = source(settings).model
     if mdp is None:
-        raise InputError(f"experiment={settings.experiment_name} needs a model, and this environment publishes none")
+        raise InputError(f"experiment={settings.experiment_name} needs a model, and this source has none")
     return mdp
 
 
@@ -75,7 +71,7 @@ def agent(settings: Settings, source: Source) -> Agent:
         options["policy"] = solve(_model_for_answers(source), settings.gamma).policy
     options["step"] = _schedule("step", settings.step, settings.gamma)
     options["exploration"] = _made("exploration", settings.exploration, _classes(exploration, exploration.Exploration))
-    options["features"] = _made("features", settings.features, _classes(bases, bases.Basis)) or _basis(source.space)
+    options["features"] = _made("features", settings.features, _classes(bases, bases.Basis))
     options["seed"] = settings.seed
     if settings.mdp["name"] == "baird" and not settings.log:
         options["features"] = options["features"] or problems.baird_features()
@@ -127,19 +123,10 @@ def _schedule(section: str, node: Tree, gamma: float) -> steps.Schedule | None:
     return _made(section, node, makers | _classes(steps, steps.Schedule))
 
 
-def _basis(space: Space) -> bases.Basis | None:
-    """The default: a table if there can be one, or else the richest basis that stays small."""
-    if space.finite:
-        return None
-    for order in range(MAX_FOURIER_ORDER, 1, -1):
-        if bases.Fourier(order).size(space) * space.n_actions <= SMALL_BASIS:
-            return bases.Fourier(order)
-    return bases.Polynomial(2 if bases.dimensions(space) <= MAX_QUADRATIC_DIMENSIONS else 1)
-
-
 def _classes(module: ModuleType, base: type) -> dict[str, type]:
     """The module's kinds of something, by name."""
-    return {name: kind for name, kind in vars(module).items() if base in getattr(kind, "__mro__", ())[1:]}
+    kinds = {name: kind for name, kind in vars(module).items() if base in getattr(kind, "__mro__", ())[1:]}
+    return {name: kind for name, kind in kinds.items() if not inspect.isabstract(kind)}
 
 
 def _made(section: str, node: Tree, makers: Mapping[str, Callable[..., Made]]) -> Made | None:

@@ -3,12 +3,16 @@
 from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings, defaults, unless_auto
 from torchq.protocols import Source
+from torchq.sources.interactive import Interactive
 
 ONLY_FOR_TRAINING = "algo", "step", "exploration", "features", "steps", "runs", "sampling", "seed", "shard", "resume"
 BYTES_PER_OUTCOME = 60  # in a table of counts, with its spare room
 COUNTS_MEMORY = 4e9  # bytes for all runs
 USUAL_STEPS = 1_000_000
-WHY_EMPIRICAL = "No algo was named, so the outcomes are counted and solved, which makes the most of each sample."
+WHY = {
+    "empirical": "No algo was named, so the outcomes are counted and solved, which makes the most of each sample.",
+    "relsarsa_lambda": "No algo was named, so it is relative SARSA(lambda), which learns best on continuous states.",
+}
 WHY_EXACT = "No algo was named, so the model was solved exactly. To learn it from samples, add algo=relq."
 
 
@@ -21,12 +25,15 @@ def solves_exactly(settings: Settings, given: list[str]) -> bool:
 
 
 def algorithm(settings: Settings, source: Source) -> object:
-    """The name of the learner. An environment with finite states gets `empirical`, if that takes the settings."""
+    """The name of the learner: the best for a simulator or an environment, if that takes the settings."""
     name = settings.algo.get("name")
     if name != "auto":
         return name
     space = source.space
-    is_an_environment = settings.mdp["name"] == "gym" and not settings.log and space.finite
+    if not space.finite:
+        needs_a_matrix = settings.algo["matrix_gain"] not in ("auto", "none") or settings.algo["clock"] == "pair"
+        return "relq" if needs_a_matrix else "relsarsa_lambda"
+    is_an_environment = isinstance(source, Interactive) or (settings.mdp["name"] == "gym" and not settings.log)
     has_a_step = settings.step["name"] != "auto" or settings.algo != defaults()["algo"] | {"name": "auto"}
     if not is_an_environment or has_a_step or settings.features["name"] != "auto":
         return "relq"

@@ -68,7 +68,7 @@ def _curves(path: Path) -> dict[str, Floats]:
 
 def _draw(root: Folder, curves: dict[str, dict[str, Floats]]) -> None:
     known = {name for job in curves.values() for name, values in job.items() if not np.isnan(values).all()}
-    measures = [measure for measure in ("sup", "span", "return" if "return" in known else "reward") if measure in known]
+    measures = plots.main_measures(known, ("sup", "span"))
     if not measures:
         return
     with figures.drawing("comparison", len(measures), legend_below=True) as drawing:

@@ -17,6 +17,7 @@ from torchq.app.jobs.choosing import BYTES_PER_OUTCOME, COUNTS_MEMORY
 from torchq.app.settings.schema import Settings, unless_auto
 from torchq.kernel.parts import tensors
 from torchq.protocols import Source
+from torchq.sources.simulator.simulator import Simulator
 
 RUNS = 1000
 STEPS = 1_000_000
@@ -29,7 +30,8 @@ FEWEST_STEPS = 100
 SLOWDOWNS = {2**20: 15, 2**16: 5}  # of a trajectory, once a run has more than so many bytes and outgrows a cache
 LIVE_RUNS = 4
 LIVE_STEPS = 100_000
-LIVE_FEATURE_STEPS = 20_000
+SIMULATED_RUNS = 8
+SIMULATED_SAMPLES = 10_000_000  # on finite states
 ROUNDING = 1e-9
 SLOT_WAIT = 0.1  # seconds
 
@@ -52,7 +54,7 @@ def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
     if rows is not None:
         return Size(1, rows)
     if source.model is None:
-        return Size(LIVE_RUNS, LIVE_STEPS if agent.space.finite else LIVE_FEATURE_STEPS)
+        return _size_with_no_model(agent, source, synchronous)
     rule = agent.rule_state.parts
     run_bytes = sum(tensor.nbytes for _, tensor, saved in tensors(rule) if saved) / agent.runs
     if synchronous:
@@ -66,6 +68,19 @@ def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
         outcomes = min(agent.space.n_pairs * (agent.space.n_states + 1), math.inf if synchronous else steps)
         runs = max(1, min(runs, COUNTED_RUNS, COUNTS_MEMORY / BYTES_PER_OUTCOME / outcomes))
     return Size(_rounded(runs), _rounded(min(steps, max(FEWEST_STEPS, WORK / (runs * step_cost)))))
+
+
+def _size_with_no_model(agent: Agent, source: Source, synchronous: bool) -> Size:
+    space = agent.space
+    if not (isinstance(source, Simulator) and source.compiled and agent.layout.compiled):
+        return Size(LIVE_RUNS, _rounded(max(1, LIVE_STEPS / space.n_pairs)) if synchronous else LIVE_STEPS)
+    samples = min(SIMULATED_SAMPLES if space.finite else STEPS, WORK / SIMULATED_RUNS / agent.rule_state.parts.cost())
+    steps = max(FEWEST_STEPS, samples / space.n_pairs) if synchronous else samples
+    runs = min(SIMULATED_RUNS, COUNTS_MEMORY / sum(buffer.nbytes for buffer in agent.buffers()))
+    if agent.resolved.options.counts_outcomes():
+        outcomes = min(space.n_pairs * (space.n_states + 1), steps * space.n_pairs if synchronous else steps)
+        runs = min(runs, COUNTS_MEMORY / BYTES_PER_OUTCOME / outcomes)
+    return Size(max(1, int(runs)), _rounded(steps))
 
 
 def _rounded(count: float) -> int:

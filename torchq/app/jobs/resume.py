@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchq.algorithms.agent import Agent
-from torchq.app.jobs import build
+from torchq.app.jobs import build, own_simulator
 from torchq.app.output.folder import Folder
 from torchq.app.settings.overrides import key_of
 from torchq.app.settings.schema import Settings, Tree, defaults, flat, unless_auto
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.protocols import Source
+from torchq.sources.simulator.simulator import Simulator
 from torchq.training import checkpoint
 from torchq.training.checkpoint import FILE_NAME
 from torchq.training.history import History
@@ -43,7 +44,7 @@ class TrainingJob:
         attachment = {
             "options": self.settings.tree(),
             "history": dataclasses.asdict(self.history),
-            "model": _fingerprint(self.source.model),
+            "model": _fingerprint(self.source),
             "tracking_id": self.tracking_id,
             "command": self.command,
         }
@@ -97,13 +98,18 @@ def continued(asked: Settings, given: list[str]) -> TrainingJob:
             f"the checkpoint's environment would import the module {env_id.partition(':')[0]}; "
             f"if you trust it, add mdp=gym mdp.id={env_id}"
         )
+    if settings.mdp["name"] == "simulator" and "mdp.path" not in keys:
+        raise InputError(
+            f"the checkpoint's simulator is in a Python file, which would be run; "
+            f"if you trust it, add mdp=simulator mdp.path={settings.mdp.get('path')}"
+        )
     if settings.steps < earlier.agent.steps:
         raise InputError(
             f"steps={settings.steps:,} contradicts the checkpoint, which has taken {earlier.agent.steps:,} already; "
             "steps is the total"
         )
     source = build.source(settings)
-    if _fingerprint(source.model) != earlier.model:
+    if _fingerprint(source) != earlier.model:
         name = settings.mdp.get("path") or settings.mdp["name"]
         raise InputError(f"the model ({name}) has changed since the checkpoint was written")
     place = earlier.settings["wandb"]
@@ -138,7 +144,10 @@ def _with_overrides(stored: Tree, asked: Tree, keys: list[str]) -> Tree:
     return tree
 
 
-def _fingerprint(mdp: MDP | None) -> str | None:
+def _fingerprint(source: Source) -> str | None:
+    if isinstance(source, Simulator):
+        return own_simulator.fingerprint(source)
+    mdp = source.model
     return None if mdp is None else mdp.cached("fingerprint", None, lambda: _digest(mdp))
 
 

@@ -77,7 +77,7 @@ def _new(settings: Settings) -> TrainingJob:
     last = runs * (shard + 1) // settings.shards
     agent = template.remade(runs=last - first, first_run=first)
     name = choosing.algorithm(settings, source)
-    notes = [choosing.WHY_EMPIRICAL] if name == "empirical" != settings.algo["name"] else []
+    notes = [choosing.WHY[name]] if name in choosing.WHY and settings.algo["name"] == "auto" else []
     chosen = dataclasses.replace(settings, runs=runs, steps=steps, algo=settings.algo | {"name": name})
     return TrainingJob(chosen, source, agent, History(agent.runs, notes=notes))
 

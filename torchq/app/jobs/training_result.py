@@ -1,6 +1,7 @@
 """The tables and figures of a finished training job."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,7 +38,7 @@ def result(job: TrainingJob) -> Result:
     if policies is not None:
         tables["policy"] = _policy_table(agent, mdp, policies)
     drawings = itertools.chain(
-        _curves_figure(job.history, predicted),
+        _curves_figure(job.history, predicted, agent.space.minimize and mdp is None),
         _histograms(agent, forecast.prediction),
         forecast.spectrum(),
     )
@@ -72,17 +73,19 @@ def _policy_table(agent: Agent, mdp: MDP | None, policies: Ints) -> Table:
     return table
 
 
-def _curves_figure(history: History, predicted: dict[str, Floats]) -> Iterator[Drawing]:
+def _curves_figure(history: History, predicted: dict[str, Floats], minimize: bool) -> Iterator[Drawing]:
     known = [name for name in history.measures if not history[name].isnan().all()]
-    measures = [name for name in ("sup", "span", "mse", "return") if name in known] or known[:1]
+    measures = plots.main_measures(known, ("sup", "span", "mse")) or known[:1]
     if not measures:
         return
-    caption = "Means over runs, with 95% bands. A dashed line is the prediction."
+    caption = "Means over runs, with 95% bands." + " A dashed line is the prediction." * bool(predicted)
     with figures.drawing("error", len(measures), caption) as drawing:
         for axis, name in zip(drawing.axes, measures, strict=True):
             series = plots.Series(history[name].numpy(), history.standard_error(name).numpy(), predicted.get(name))
             plots.curve(axis, history.steps.numpy(), series, "Measured", 0)
             plots.label(axis, "steps", name)
+            if minimize:
+                axis.set_ylabel(re.sub("(?i)return|reward", "cost", axis.get_ylabel()).capitalize())
     yield drawing
 
 

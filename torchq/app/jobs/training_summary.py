@@ -13,7 +13,17 @@ from torchq.app.jobs.predicting import agent_summary
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.output.console import ERROR_NAMES
 from torchq.app.output.forecast import Forecast
-from torchq.app.output.summary import Exploring, Interval, Policies, Settling, Speed, Spread, StepSize, TrainingSummary
+from torchq.app.output.summary import (
+    Approximation,
+    Exploring,
+    Interval,
+    Policies,
+    Settling,
+    Speed,
+    Spread,
+    StepSize,
+    TrainingSummary,
+)
 from torchq.errors import TorchqError
 from torchq.hints import Ints
 from torchq.mdp.columns import ignored_note
@@ -24,6 +34,7 @@ from torchq.runtime import adapted
 from torchq.runtime.assembly import MAX_MATRIX
 from torchq.runtime.papers_gain import NO_DECAY
 from torchq.sources.gym.environment import Environment
+from torchq.sources.interactive import Interactive
 from torchq.training.history import DEVIATION, MEAN
 from torchq.training.losses import losses
 
@@ -34,7 +45,8 @@ FEW_VISITS = 100
 PLAYED_RUNS = 100
 PLAYED_EPISODES = 250  # for each run, at most
 PLAYED_STEPS = 40_000  # of all runs, after which no episode starts
-EPISODE_STEPS = 1000
+SIMULATED_STEPS = 4_000_000  # the same, where they are compiled
+LONG_EPISODES = 5  # for each run, where none ends
 
 
 def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: Ints | None) -> TrainingSummary:
@@ -69,10 +81,13 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
         summary["policy"] = _policies(mdp, agent.gamma, policies, last["optimal"][MEAN])
     if mdp and agent.options.delta and agent.gamma == 1 and not mdp.episodic:
         summary["average"] = {**_of_sample(agent.average_reward(), level), "exact": mdp.sign * agent.exact(mdp).level}
-    if job.settings.mdp["name"] == "gym" and agent.space.n_actions > 1:
+    if not agent.space.finite:
+        summary["approximation"] = _approximation(agent)
+    can_be_played = job.settings.mdp["name"] == "gym" or isinstance(job.source, Interactive)
+    if can_be_played and agent.options.followed_policy() is None:
         _add_earnings(summary, job, episodic=mdp is not None and mdp.episodic)
     ignored = getattr(job.source.model or job.source, "ignored_columns", ())
-    summary["notes"] += _advice(summary, agent, has_model=mdp is not None) + ignored_note(ignored)
+    summary["notes"] += _advice(summary, agent, can_sweep=job.source.can_sweep()) + ignored_note(ignored)
     return summary
 
 
@@ -101,6 +116,17 @@ def _add_gains(step: StepSize, agent: Agent, forecast: Forecast) -> None:
         step["papers_gain"] = 1 / rate if rate > NO_DECAY else None
 
 
+def _approximation(agent: Agent) -> Approximation:
+    options = agent.resolved.options
+    return Approximation(
+        features=repr(options.features),
+        weights=agent.layout.size,
+        exploration=repr(options.exploration),
+        lam=options.trace_decay(),
+        delta=options.delta,
+    )
+
+
 def _settling(agent: Agent, last: dict[str, list[float]], level: float) -> Settling:
     changed = last["changed"][MEAN]
     rare = last["rare"][MEAN] if "rare" in last else None
@@ -126,19 +152,20 @@ def _policies(mdp: MDP, gamma: float, policies: Ints, optimal_share: float) -> P
 
 
 def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) -> None:
-    """The greedy policies' return in the real environment; or, where no episode ends, their reward per step.
+    """The greedy policies' return in the simulator or the real environment; or, if no episode ends, their reward a step.
 
     It plays one episode for each run, and more if they are short. Runs differ more than episodes do, so the interval
     is over the runs' means, unless there is only one.
     """
-    environment = job.source
-    if not isinstance(environment, Environment):  # it was trained on its published model
-        environment = Environment(job.settings.mdp["id"], **job.settings.mdp["options"])
+    source = job.source
+    if not isinstance(source, Interactive):  # it was trained on its published model
+        source = Environment(job.settings.mdp["id"], **job.settings.mdp["options"])
     runs = min(job.agent.runs, PLAYED_RUNS)
-    seed = job.agent.rule_state.seed
-    totals, lengths, ended = environment.play(
-        job.agent, PLAYED_EPISODES, runs, EPISODE_STEPS, PLAYED_STEPS / runs, seed
-    )
+    budget = (PLAYED_STEPS if source.calls_python() else SIMULATED_STEPS) / runs
+    cut_at = source.episode_steps
+    if "greedy_return" in job.history.measures and job.history["greedy_return"].isnan().all():
+        cut_at = max(cut_at, int(budget / LONG_EPISODES))  # none has ever ended, and a short one would show the start
+    totals, lengths, ended = source.play(job.agent, PLAYED_EPISODES, runs, cut_at, budget, job.agent.rule_state.seed)
     has_returns = episodic or ended.any()
     earned = totals if has_returns else totals / lengths
     independent = torch.from_numpy(earned.mean(1) if runs > 1 else earned[0])
@@ -147,15 +174,15 @@ def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) ->
         "runs": runs,
         "episodes": totals.size,
         "cut_episodes": int((~ended).sum()),
-        "cut_at": EPISODE_STEPS,
+        "cut_at": cut_at,
     }
 
 
-def _advice(summary: TrainingSummary, agent: Agent, has_model: bool) -> list[str]:
+def _advice(summary: TrainingSummary, agent: Agent, can_sweep: bool) -> list[str]:
     """It names only settings that this job would accept."""
     progress = agent.rule_state.progress
     remedies = ["more steps"]
-    if has_model and not progress.synchronous and "sync" not in agent.traits.unsupported:
+    if can_sweep and not progress.synchronous and "sync" not in agent.traits.unsupported:
         remedies.append("sampling=sync")
     notes = []
     if "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:

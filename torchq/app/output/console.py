@@ -37,7 +37,7 @@ def title(summary: AgentSummary | FitSummary | SolutionSummary) -> str:
 def training(summary: TrainingSummary) -> str:
     """The text of a training job."""
     lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps")
-    lines += _adapted(summary) + _errors(summary)
+    lines += _adapted(summary) + _errors(summary) + _earned(summary)
     if summary["prediction"]:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
     if "policy" in summary:
@@ -52,7 +52,7 @@ def training(summary: TrainingSummary) -> str:
         )
     speed = summary["speed"]
     rate = f"{speed['updates_per_second'] / 1e6:.3g} million updates per second"
-    lines += [*_earned(summary), f"Speed: {rate} ({speed['backend']}, {speed['seconds']:.2f} s)."]
+    lines.append(f"Speed: {rate} ({speed['backend']}, {speed['seconds']:.2f} s).")
     return with_notes(lines, summary)
 
 
@@ -156,6 +156,10 @@ def _adapted(summary: TrainingSummary) -> list[str]:
         spread = f" (90% from {gain['low']:.3g} to {gain['high']:.3g})" if gain["low"] < gain["high"] else ""
         papers = f"; the paper's is {number(step['papers_gain'] or math.inf, 3)}" if "papers_gain" in step else ""
         lines.append(f"  The runs' median g is {gain['median']:.3g}{spread}{papers}.")
+    if "approximation" in summary:
+        used = summary["approximation"]
+        lines.append(f"Features: {used['features']}, {used['weights']:,} weights")
+        lines.append(f"Exploration: {used['exploration']}; lambda = {used['lam']:g}, delta = {used['delta']:g}")
     exploring = summary["exploration"]
     if exploring["name"] == "UniformUntilLopsided" and exploring["least_visited_share"]:
         share = exploring["least_visited_share"]
@@ -243,17 +247,19 @@ def _policies(policy: Policies) -> list[str]:
 
 
 def _earned(summary: TrainingSummary) -> list[str]:
+    place = "the real environment" if summary["settings"]["mdp"]["name"] == "gym" else "the simulator"
+    minimize = summary["model"]["minimize"]
     if "return" in summary:
         played = summary["return"]
         cut = f" {played['cut_episodes']:,} were cut at {played['cut_at']:,} steps." if played["cut_episodes"] else ""
         return [
-            f"Return in the real environment: {number(played['mean'])} {_interval(played)}, "
+            f"{'Cost of an episode' if minimize else 'Return'} in {place}: {number(played['mean'])} {_interval(played)}, "
             f"over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies.{cut}"
         ]
     if "reward" in summary:
         played = summary["reward"]
         return [
-            f"Reward per step in the real environment, which did not end: {number(played['mean'])} "
+            f"{'Cost' if minimize else 'Reward'} per step in {place}, which did not end: {number(played['mean'])} "
             f"{_interval(played)}, over {played['runs']} runs' greedy policies."
         ]
     return []

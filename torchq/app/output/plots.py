@@ -1,5 +1,6 @@
 """The marks that figures are made of."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -24,10 +25,12 @@ AXIS_LABELS = {
     "q_sup": "Sup error of $Q$",
     "scaled_mse": r"$n \times$ MSE",
     "efficiency": r"$n \times$ MSE / least possible",
+    "greedy_return": "Greedy policy's return",
+    "greedy_reward": "Greedy policy's reward per step",
     "return": "Return per episode while exploring",
     "reward": "Reward per step while exploring",
 }
-SIGNED_MEASURES = "return", "reward"
+SIGNED_MEASURES = "greedy_return", "greedy_reward", "return", "reward"
 LINE_STYLES = "-", "-.", ":"
 Z_95 = 1.96  # standard errors on each side of a 95% band
 DEEPEST = 1e-18  # that a logarithmic axis reaches, relative to its top
@@ -42,6 +45,12 @@ class Series(NamedTuple):
     mean: Floats
     error: Floats  # the mean's standard error
     predicted: Floats | None = None
+
+
+def main_measures(known: Collection[str], errors: tuple[str, ...]) -> list[str]:
+    """Those to draw: the errors, or with no model what is earned, by the greedy policy first."""
+    earned = "return" if "return" in known or "greedy_return" in known else "reward"
+    return [name for name in (*errors, f"greedy_{earned}", earned) if name in known]
 
 
 def label(axis: "Axes", x: str, y: str) -> None:

@@ -26,7 +26,7 @@ class Average(Interval):
 
 
 class Played(Interval):
-    """What the greedy policies earned in the real environment."""
+    """What the greedy policies earned in the simulator or the real environment."""
 
     runs: int
     episodes: int
@@ -66,6 +66,16 @@ class Exploring(TypedDict):
 
     name: str
     least_visited_share: float
+
+
+class Approximation(TypedDict):
+    """What a learner on continuous states was given, or chose."""
+
+    features: str
+    weights: int
+    exploration: str
+    lam: float
+    delta: float
 
 
 class Settling(TypedDict):
@@ -158,6 +168,7 @@ class TrainingSummary(AgentSummary, _Earned):
     confidence: float
     errors: dict[str, Interval]
     exploration: Exploring
+    approximation: NotRequired[Approximation]
     settling: NotRequired[Settling]
     policy: NotRequired[Policies]
     average: NotRequired[Average]

@@ -1,0 +1,4 @@
+# SARSA(lambda)
+name: sarsa_lambda
+lam: 0.9
+replacing: null  # null: true for tiles

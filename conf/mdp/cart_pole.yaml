@@ -1,0 +1,1 @@
+name: cart_pole

@@ -1,0 +1,1 @@
+name: mountain_car

@@ -1,0 +1,3 @@
+name: simulator
+path: ???  # shop.py:shop runs that file, and takes its tq.Simulator named shop
+options: {}  # if that name is a function that makes one, as in +mdp.options.price=5

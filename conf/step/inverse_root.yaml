@@ -1,0 +1,3 @@
+name: InverseRoot
+first: 0.5
+hold: 100

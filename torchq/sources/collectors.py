@@ -1,0 +1,161 @@
+"""Feeds a learner from a simulator or a live environment: inside its fused loop, or through its `Player`."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from torchq.engine import playing
+from torchq.engine.interaction import Tally, WorldSweep, WorldWalk
+from torchq.engine.policies import Policy
+from torchq.errors import InputError
+from torchq.hints import Floats
+from torchq.kernel import Num
+from torchq.kernel.calls import prepared
+from torchq.kernel.parts import rebind
+from torchq.mdp.space import Space
+from torchq.protocols import Collector, Learner, Observed, Session
+from torchq.sources import policies
+from torchq.sources.batches import Batch
+from torchq.sources.copies import Copies
+from torchq.sources.greedy import GreedyMeter
+from torchq.sources.settling import SettlingMeter
+
+
+def followed_policy(session: Session, space: Space) -> Policy:
+    """The one that the learner evaluates, or else the one that takes the learner's own actions."""
+    table = session.followed_policy()
+    if table is None:
+        return Policy()
+    if table.size and table.shape != space.shape:
+        raise InputError(f"the agent's policy has {table.shape[1]} actions, but the source has {space.n_actions}")
+    return policies.drawn(space, table)
+
+
+class Meters:
+    """All that can be measured with no model."""
+
+    def __init__(self, learner: Learner, session: Session, earned: torch.Tensor, measuring: bool) -> None:
+        self.learner = learner
+        self.synchronous = session.synchronous
+        self.tally = Tally(earned, *(torch.zeros_like(earned) for _ in range(3)))
+        self.settling = SettlingMeter(learner, session) if measuring else None
+        self.greedy: GreedyMeter | None = None
+        self.notes: list[str] = []
+        self.mean_return = np.full(learner.runs, np.nan)  # at the last measurement
+        self.skipped = np.zeros(learner.runs)  # the steps since then that only reset an environment
+        self._begin()
+
+    def measure(self) -> dict[str, Floats]:
+        """[runs] values, by their names in `History`."""
+        running, returns, episodes = (part.cpu().numpy() for part in (self.tally.running, *self._sums))
+        self.mean_return = np.where(episodes > 0, returns / np.maximum(episodes, 1), self.mean_return)
+        steps = self.learner.steps - self.last_step - self.skipped
+        per_step = np.where(steps > 0, (returns + running - self.last_running) / np.maximum(steps, 1), np.nan)
+        measures = self.greedy.measure(bool(episodes.any())) if self.greedy else {}
+        if not self.synchronous:
+            measures |= {"return": self.mean_return, "reward": per_step}
+        self._begin()
+        return measures | (self.settling.measure() if self.settling else {})
+
+    @property
+    def _sums(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.tally.returns, self.tally.episodes
+
+    def _begin(self) -> None:
+        self.last_step = self.learner.steps
+        self.last_running = self.tally.running.cpu().numpy().copy()
+        self.skipped[:] = 0
+        for part in self._sums:
+            part.zero_()
+
+
+class Measured(Collector):
+    """What the two ways share."""
+
+    interpreted = True
+
+    def __init__(self, session: Session, meters: Meters) -> None:
+        self.session = session
+        self.meters = meters
+
+    def measure(self) -> dict[str, Floats]:
+        return self.meters.measure()
+
+    def notes(self) -> list[str]:
+        return self.meters.notes
+
+
+class WorldCollector(Measured):
+    """The world's steps are part of the learner's loop."""
+
+    def __init__(self, session: Session, meters: Meters, copies: Copies, followed: Policy, masked: bool) -> None:
+        super().__init__(session, meters)
+        space = session.problem
+        device = session.keys.device
+        self.copies = copies
+        fields: dict[str, Num] = {
+            "world": copies.world,
+            "followed": rebind(followed, lambda _, tensor: tensor.to(device)),
+            "tally": meters.tally,
+            "sign": space.sign,
+            "end": space.n_states,
+        }
+        self.sampler: WorldWalk | WorldSweep
+        if session.synchronous:
+            self.updates_per_step = space.n_pairs
+            states = np.flatnonzero(np.append(space.admissible.any(1), True))
+            pairs = np.flatnonzero(space.admissible)
+            self.sampler = WorldSweep(states=torch.tensor(states).int(), pairs=torch.tensor(pairs).int(), **fields)
+        else:
+            kinds = {"shown": torch.bool, "state": torch.long, "reward": torch.float64, "terminated": torch.bool}
+            scratch = {name: torch.zeros_like(session.keys, dtype=kind) for name, kind in kinds.items()}
+            self.sampler = WorldWalk(**fields, **scratch, masked=masked)
+
+    def ready(self) -> Callable[[int], None]:
+        loop = self.session.loop(self.sampler, 0.0)
+
+        def advance(until: int) -> None:
+            with self.copies.explained():
+                loop(until)
+            self.session.note(float(self.meters.tally.largest.max()), self.copies.masks())
+
+        return advance
+
+    def close(self) -> None:
+        self.copies.close()
+
+
+class BatchCollector(Measured):
+    """The host takes each step. `after_chunk` and `close` are the source's own."""
+
+    def __init__(
+        self, session: Session, meters: Meters, batch: Batch, after_chunk: Callable[[], None], close: Callable[[], None]
+    ) -> None:
+        if session.synchronous:
+            close()
+            raise InputError("a simulator's sweeps need the fused loop, and the CPU if it runs as Python")
+        super().__init__(session, meters)
+        self.batch = batch
+        self.after_chunk = after_chunk
+        self.on_close = close
+        flags = np.zeros(0, bool)
+        self.tally_each = prepared(playing.tally_each, meters.tally, later=(np.zeros(0), flags, flags))
+
+    def ready(self) -> Callable[[int], None]:
+        return self._advance
+
+    def close(self) -> None:
+        self.on_close()
+
+    def _advance(self, until: int) -> None:
+        meters = self.meters
+        for _ in range(until - meters.learner.steps):
+            state, mask = self.batch.observe()
+            action = self.session.player(mask is not None).act(state, mask).cpu().numpy()
+            step = self.batch.step(action)
+            outcome = step.reward, step.next_state, step.terminated, step.truncated, step.next_mask
+            self.session.player(step.next_mask is not None).update(Observed(state, action, *outcome, real=step.real))
+            self.tally_each(np.array(step.reward, float), step.terminated | step.truncated, step.real)
+            meters.skipped += ~step.real
+        self.after_chunk()

@@ -1,0 +1,1 @@
+"""A user's step function as a source."""
