@@ -90,3 +90,13 @@ def test_the_maintenance_example_replaces_a_broken_machine_and_runs_a_new_one(ca
 def test_the_taxi_example_learns_the_best_value():
     names = runpy.run_path(str(ROOT / "examples" / "taxi.py"))
     assert names["learned"] == pytest.approx(float(names["mdp"].start @ tq.solve(names["mdp"], 0.99).v))
+
+
+def test_the_lead_time_example_beats_the_best_base_stock_rule():
+    names = runpy.run_path(str(ROOT / "examples" / "lead_time.py"), run_name="__main__")
+    assert names["learned"] < names["simple"]
+
+
+def test_the_queue_example_beats_the_shortest_queue_rules():
+    names = runpy.run_path(str(ROOT / "examples" / "queue_network.py"), run_name="__main__")
+    assert names["learned"] < min(names["simple"].values())

@@ -148,13 +148,13 @@ def test_runs_differ_from_each_other(name, sampling):
 FEATURE_CASES = [
     (name, "trajectory", None)
     for name in VARIANTS
-    if "features" not in VARIANTS[name][0].traits.unsupported and name != "td_lambda"
+    if "features" not in VARIANTS[name][0].traits.unsupported and not name.endswith("_lambda")
 ]
 FEATURE_CASES += [
     ("relq", "sync", None),
     ("relq", "trajectory", "global"),
     ("double", "sync", "global"),
-    ("td_lambda", "trajectory", "global"),
+    *((name, "trajectory", "global") for name in VARIANTS if name.endswith("_lambda")),
 ]
 
 

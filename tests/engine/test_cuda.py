@@ -21,6 +21,7 @@ from torchq.kernel.parts import pack
 from torchq.rules.baselines import NoBaseline
 
 from support import algorithms_and_samplings, close, small_model
+from support.simulators import drift, ladder, noisy
 
 MDP = small_model()
 TRAPPING = tq.MDP.from_arrays([[[0.5, 0.5]] * 9, [[0, 1]] * 9], rewards=[range(9), range(9)])
@@ -46,6 +47,15 @@ CASES |= {
     ),
     "blocks": (tq.ZapQ, "trajectory", {"features": tq.bases.Fourier(1), "block": 1}, MDP),
 }
+CASES |= {
+    "simulator": (tq.RelativeQ, "trajectory", {}, ladder),
+    "simulator, sync": (tq.EmpiricalQ, "sync", {}, ladder),
+    "simulator, policy": (tq.TD, "trajectory", {}, ladder),
+    "tiles, masks and traces": (tq.RelativeQLambda, "trajectory", {}, drift),
+    "waves": (tq.SarsaLambda, "trajectory", {"features": tq.bases.Fourier(1)}, tq.problems.acrobot),
+    "bumps": (tq.QLearning, "trajectory", {"features": tq.bases.Radial(2)}, tq.problems.mountain_car),
+    "monomials, every draw": (tq.QLearning, "trajectory", {"features": tq.bases.Polynomial(2)}, noisy),
+}
 every_case = pytest.mark.parametrize("name", CASES)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -54,9 +64,11 @@ def trained(name, device="cpu", steps=40, runs=5, **train):
     kind, sampling, options, mdp = CASES[name]
     if kind is tq.VarianceReducedQ:
         options = options | {"recentring": 1}
-    agent = kind(mdp, 0.8, runs=runs, init="random", **options).to(device)
-    history = tq.train(agent, mdp, steps, sampling=sampling, **train)
-    return agent.q_values().cpu(), history
+    source = mdp() if callable(mdp) else mdp
+    finite = getattr(source, "space", source).finite
+    agent = kind(source, 0.8, runs=runs, init="random" if finite else 0, **options).to(device)
+    history = tq.train(agent, source, steps, sampling=sampling, **train)
+    return (agent.q_values() if finite else agent.weights()).cpu(), history
 
 
 def use_loop(monkeypatch, loop):

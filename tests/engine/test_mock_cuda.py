@@ -8,6 +8,7 @@ import torchq as tq
 
 from support import algorithms_and_samplings, close, same_state, simulate, small_model
 from support.mock_cuda import MockCuda
+from support.simulators import drift
 
 MDP = small_model()
 FEATURES = np.random.default_rng(0).random((5, 2, 3))
@@ -157,3 +158,14 @@ def test_reviews_give_the_cpus_result():
     assert agents[1].exploration_seeks.any()
     assert agents[1].tuner_past_leaks.any()
     close(read_outs(agents[1]), read_outs(agents[0]), 1e-8)
+
+
+def test_a_simulator_with_tiles_and_traces_gives_the_cpus_result():
+    results = []
+    for device in "cpu", "cuda":
+        agent = tq.RelativeQLambda(drift(), 0.9, runs=2, features=tq.bases.Tiles(2, 2)).to(device)
+        history = tq.train(agent, drift(), 20, backend="torch")
+        results.append(
+            [*read_outs(agent, np.ones((2, 2))), *agent.episode_point.cpu()[0], history["greedy_return"][-1]]
+        )
+    close(*results, 1e-12)

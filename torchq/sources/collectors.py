@@ -109,7 +109,7 @@ class WorldCollector(Measured):
             self.sampler = WorldSweep(states=torch.tensor(states).int(), pairs=torch.tensor(pairs).int(), **fields)
         else:
             kinds = {"shown": torch.bool, "state": torch.long, "reward": torch.float64, "terminated": torch.bool}
-            scratch = {name: torch.zeros_like(session.keys, dtype=kind) for name, kind in kinds.items()}
+            scratch: dict[str, Num] = {name: torch.zeros_like(session.keys, dtype=kind) for name, kind in kinds.items()}
             self.sampler = WorldWalk(**fields, **scratch, masked=masked)
 
     def ready(self) -> Callable[[int], None]:

@@ -123,9 +123,8 @@ class Sparse(Continuous):
 
     def read(self, rows: Array, row: Num, pair: Num) -> Num:
         total = listed_sum(rows, row, self.active, pair, self.count)
-        return (
-            where(self.is_end(pair), rows[index(row), index(self.end)], total) if happens(self.is_end(pair)) else total
-        )
+        is_end = self.is_end(pair)
+        return where(is_end, rows[index(row), index(self.end)], total) if happens(is_end) else total
 
     def add(self, rows: Array, row: Num, pair: Num, amount: Num) -> None:
         change = real(amount)

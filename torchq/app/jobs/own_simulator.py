@@ -71,9 +71,7 @@ def _run(file: Path) -> dict[str, object]:
 def _chosen(names: dict[str, object], file: Path, name: str | None, options: Tree) -> Simulator:
     found = [key for key, value in names.items() if isinstance(value, Simulator)]
     if name is None and len(found) != 1:
-        raise InputError(
-            f"{file} has {len(found) or 'no'} tq.Simulator objects; name one, as in mdp.path={file.name}:shop"
-        )
+        raise InputError(f"{file} has {len(found) or 'no'} simulators; name one, as in mdp.path={file.name}:shop")
     if name is not None and name not in names:
         raise InputError(f"{file} has nothing named {name}; its simulators are {', '.join(found) or 'none'}")
     chosen = names[name or found[0]]

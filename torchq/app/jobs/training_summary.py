@@ -152,7 +152,7 @@ def _policies(mdp: MDP, gamma: float, policies: Ints, optimal_share: float) -> P
 
 
 def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) -> None:
-    """The greedy policies' return in the simulator or the real environment; or, if no episode ends, their reward a step.
+    """The greedy policies' return in the simulator or the real environment; or else their reward per step.
 
     It plays one episode for each run, and more if they are short. Runs differ more than episodes do, so the interval
     is over the runs' means, unless there is only one.

@@ -252,8 +252,9 @@ def _earned(summary: TrainingSummary) -> list[str]:
     if "return" in summary:
         played = summary["return"]
         cut = f" {played['cut_episodes']:,} were cut at {played['cut_at']:,} steps." if played["cut_episodes"] else ""
+        name = "Cost of an episode" if minimize else "Return"
         return [
-            f"{'Cost of an episode' if minimize else 'Return'} in {place}: {number(played['mean'])} {_interval(played)}, "
+            f"{name} in {place}: {number(played['mean'])} {_interval(played)}, "
             f"over {played['episodes']:,} episodes of {played['runs']} runs' greedy policies.{cut}"
         ]
     if "reward" in summary:

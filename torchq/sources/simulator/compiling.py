@@ -1,5 +1,6 @@
 """Turns a simulator's plain functions into a part that the fused loops call."""
 
+import builtins
 import functools
 import inspect
 import math
@@ -52,10 +53,11 @@ class Translation:
         code = original.__code__
         self.files.add(code.co_filename)
         closure = tuple(CellType() for _ in code.co_freevars)
-        copy = FunctionType(code, {"__name__": original.__module__}, original.__name__, closure=closure)
+        copy = FunctionType(
+            code, {"__name__": original.__module__, "__builtins__": builtins}, original.__name__, closure=closure
+        )
         self.copies[given] = copy
         copy.__defaults__ = tuple(map(self._value, _defaults(original, keywords)))
-        copy.__globals__["__builtins__"] = original.__builtins__
         for name in _names(code) & original.__globals__.keys():
             copy.__globals__[name] = self._value(original.__globals__[name])
         for cell, old in zip(closure, original.__closure__ or (), strict=True):

@@ -71,7 +71,7 @@ class Simulator(Interactive):
         for name, function in ("step", step), ("allowed", allowed or step):
             if not callable(function):
                 raise InputError(f"{name} must be a function; got {checks.type_name(function)}")
-        labels = actions if isinstance(actions, Collection) and getattr(actions, "ndim", 1) else None
+        labels = actions if isinstance(actions, Collection) and getattr(actions, "ndim", None) != 0 else None
         count = checks.whole("actions", actions if labels is None else len(labels))
         self.functions = Functions(step, start, allowed, count, *_limits(states, bounds))
         self.time_limit = None if time_limit is None else checks.whole("time_limit", time_limit)
