@@ -11,7 +11,10 @@ from torchq.kernel.trigonometry import cos, sin
 
 @numba.njit
 def both(angles):
-    return np.array([(sin(angle), cos(angle)) for angle in angles])
+    values = np.empty((len(angles), 2))
+    for k, angle in enumerate(angles):
+        values[k] = sin(angle), cos(angle)
+    return values
 
 
 @pytest.mark.parametrize("size", [1e-9, 1, 30, 1e6, 1e12])

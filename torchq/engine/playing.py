@@ -71,7 +71,7 @@ def play(
         longest = 0
         for run in range(len(keys)):
             key = fold_in(word(keys[index(run)]), PLAYING_STREAM - episode)
-            world.begin(Moment(run, 0, key))
+            world.begin(Moment(run, 1, mix(key + tick(1))))
             total = 0.0
             time = 0
             while time < max_steps and world.age[index(run)] != BETWEEN_EPISODES:

@@ -110,7 +110,7 @@ def _fields(part: Any) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def _always(method: Any) -> Callable[..., Any]:
-    def choose(*_: Any) -> Any:
+    def choose(*_: Any, **__: Any) -> Any:
         return method
 
     choose.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]

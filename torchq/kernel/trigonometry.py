@@ -9,10 +9,11 @@ from torchq.kernel.compiler import Function, compiled_as
 
 LARGEST = 1e6  # past it, the C library reduces the angle
 ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number
-# pi / 2 in three parts. The first two are short, so their multiples are exact.
+# pi / 2 in four parts. The first two are short, so their multiples are exact.
 QUARTER_HIGH = math.ldexp(round(math.ldexp(math.pi / 2, 28)), -28)
 QUARTER_MIDDLE = math.pi / 2 - QUARTER_HIGH
 QUARTER_LOW = math.cos(math.pi / 2)
+QUARTER_LEAST = -1.4973849048591698e-33
 SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9))
 COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(1, 9))
 
@@ -38,7 +39,7 @@ def cos(angle: float) -> float:
 def _sine_ahead(angle: float, quarters: int) -> float:
     """The sine of the angle plus so many quarter turns, from the Taylor series about the nearest quarter turn."""
     turns = (angle * (2 / math.pi) + ROUNDER) - ROUNDER
-    rest = angle - turns * QUARTER_HIGH - turns * QUARTER_MIDDLE - turns * QUARTER_LOW
+    rest = angle - turns * QUARTER_HIGH - turns * QUARTER_MIDDLE - turns * QUARTER_LOW - turns * QUARTER_LEAST
     quadrant = int(turns) + quarters
     square = rest * rest
     if quadrant & 1:

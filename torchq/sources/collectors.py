@@ -94,6 +94,7 @@ class WorldCollector(Measured):
         space = session.problem
         device = session.keys.device
         self.copies = copies
+        self.masked = masked
         fields: dict[str, Num] = {
             "world": copies.world,
             "followed": rebind(followed, lambda _, tensor: tensor.to(device)),
@@ -118,7 +119,7 @@ class WorldCollector(Measured):
         def advance(until: int) -> None:
             with self.copies.explained():
                 loop(until)
-            self.session.note(float(self.meters.tally.largest.max()), self.copies.masks())
+            self.session.note(float(self.meters.tally.largest.max()), self.copies.masks() if self.masked else None)
 
         return advance
 

@@ -66,10 +66,10 @@ def test_a_fault_stops_with_the_state_and_action_named(action, compiled):
     simulator = faulty_simulator(compiled)
     assert simulator.compiled == compiled
     only = tq.exploration.Randomized([action] * 9 + [-1])
-    agent = tq.QLearning(simulator, 0.5, runs=2, step=0.5, exploration=only)
+    agent = tq.QLearning(simulator, 0.5, step=0.5, exploration=only)
     with pytest.raises(InputError, match=re.escape(f"step(state=(3, 0), action={action}) ") + FAULTS[action]):
         tq.train(agent, simulator, 100, record=False)
-    assert agent.position.tolist() == [6, 6]
+    assert agent.position.tolist() == [6]  # still (3, 0)
 
 
 def test_a_fault_in_a_sweep_is_named():

@@ -74,9 +74,10 @@ class Translation:
         plain = getattr(value, "py_func", value)
         if isinstance(plain, FunctionType) and str(plain.__module__).partition(".")[0] not in KNOWN_TO_NUMBA:
             return self.function(plain)
+        if isinstance(value, list) and _kinds(value) == {int, float}:
+            return _as_floats(value)
         if isinstance(value, list) or type(value) is tuple:
-            is_mixed = set(map(type, value)) == {int, float}
-            return tuple(map(float if is_mixed else self._value, value))
+            return tuple(map(self._value, value))
         return value
 
 
@@ -115,6 +116,15 @@ def _whole(state: Num) -> Num:
 @shared
 def _only_entry(state: Num) -> Num:
     return state[0]
+
+
+def _kinds(value: object) -> set[type]:
+    """Of the entries of nested lists."""
+    return set().union(*map(_kinds, value)) if isinstance(value, list) else {type(value)}
+
+
+def _as_floats(value: Num) -> object:
+    return tuple(map(_as_floats, value)) if isinstance(value, list) else float(value)
 
 
 def _everything(state: Num, action: Num) -> bool:

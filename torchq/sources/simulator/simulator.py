@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from torchq import checks
 from torchq.engine.worlds import NO_TIME_LIMIT, Dynamics
@@ -140,8 +139,8 @@ class Simulator(Interactive):
             return compiled
         except NotPlainError as error:
             fault = str(error)
-        except (NumbaError, UnsupportedBytecodeError, NotImplementedError) as error:
-            fault = place_and_reason(translation.files, str(error))
+        except (InputError, NotImplementedError) as error:
+            fault = place_and_reason(translation.files, str(error.__cause__ or error))
         self.why_interpreted = f"The simulator runs as Python, far more slowly, since it cannot be compiled{fault}."
         warnings.warn(self.why_interpreted, stacklevel=3)
         return None
