@@ -97,3 +97,12 @@ def test_the_defaults_for_continuous_states_are_named(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert all(name in printed for name in ("RelativeSarsaLambda", "MixedTiles(", "epsilon=0.05", "lambda = 0.9"))
     assert summary["return"]["low"] > -130
+
+
+@pytest.mark.parametrize("name", ["mountain_car", "cart_pole", "acrobot"])
+def test_a_built_in_simulator_trains_the_agent_that_python_does(name, tmp_path):
+    run(tmp_path, f"mdp={name} steps=300 runs=2")
+    simulator = getattr(tq.problems, name)()
+    agent = tq.RelativeSarsaLambda(simulator, 0.999, runs=2)
+    tq.train(agent, simulator, 300, record=False)
+    assert same_state(agent, tq.load(tmp_path))

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -88,10 +89,22 @@ def specialise(
         with contextlib.suppress(RuntimeError):  # no writable cache folder
             dispatcher.enable_caching()
     try:
-        with explained(users_parts(signature)):
+        with explained(users_parts(signature)), _collector_paused():
             return dispatcher.compile(signature)
     except OSError:  # it is compiled, but the cache could not be written
         return dispatcher.compile(signature)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Numba makes millions of objects, and looking for garbage among them takes a seventh of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def cached_copy(function: Any, signature: tuple[Any, ...]) -> tuple[Any, bool]:

@@ -22,6 +22,7 @@ from torchq.rules.counting import Counting
 from torchq.rules.gains import Preconditioner
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Schedule
+from torchq.rules.traces import Traced
 from torchq.rules.transition import Progress
 from torchq.runtime import reviewing
 from torchq.runtime.options import Options
@@ -65,7 +66,7 @@ class RuleState:
             module.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
         for name, counter in counters.items():
             module.register_buffer(name, counter.clone())
-        self._settings_of_the_rule = vars(rule).keys() - names
+        self._settings_of_the_rule = {*vars(rule), *(vars(rule.trace) if isinstance(rule, Traced) else ())} - {*names}
         self._bind(rule)
 
     def first_counters(self) -> dict[str, torch.Tensor]:

@@ -9,6 +9,7 @@ import torch
 
 from torchq.engine import playing
 from torchq.engine.policies import Policy
+from torchq.engine.worlds import BETWEEN_EPISODES
 from torchq.hints import Flags, Floats, Ints
 from torchq.kernel.calls import prepared
 from torchq.mdp.space import Space
@@ -63,7 +64,7 @@ class WorldBatch(Batch):
 
     def reset(self, keys: torch.Tensor) -> None:
         self.keys.copy_(keys)
-        self.copies.world.age.fill_(-1)
+        self.copies.world.age.fill_(BETWEEN_EPISODES)
         self.time = 0
 
     def observe(self) -> tuple[Floats | Ints, Flags | None]:

@@ -10,7 +10,7 @@ import torch
 
 from torchq.engine import playing
 from torchq.engine.policies import Policy
-from torchq.engine.worlds import NO_TIME_LIMIT, CalledBack, World
+from torchq.engine.worlds import BETWEEN_EPISODES, NO_TIME_LIMIT, CalledBack, World
 from torchq.errors import InputError
 from torchq.hints import Flags, Ints
 from torchq.kernel.calls import prepared
@@ -104,6 +104,7 @@ class CalledCopies(Copies):
             if error and bad.any():
                 given = values[bad.argmax()].tolist()
                 values[bad] = 0
+                self.world.age[torch.from_numpy(bad)] = BETWEEN_EPISODES
                 raise InputError(f"the environment gave the {name} {given}, which is not finite") from None
 
 

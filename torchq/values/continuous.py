@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
+from torchq import memory
 from torchq.errors import InputError, TooLargeError
 from torchq.kernel.parts import rebind
 from torchq.kernel.primitives import static, unrolled
@@ -50,6 +51,8 @@ class DenseLayout(ContinuousLayout, FeatureLayout):
 
     def observing(self, weights: torch.Tensor, runs: int, masked: bool) -> Dense:
         actions = self.space.n_actions
+        size = weights.element_size() * SLOTS * runs * actions * self.width
+        memory.require(size, f"{self.size:,} features for each action of {runs:,} runs", "lower runs, or use tiles")
         rows = weights.new_zeros(1 + SLOTS * runs, actions, self.width)
         penalties = weights.new_zeros(rows.shape[:2])
         rows[END, 0, self.end] = 1

@@ -21,6 +21,7 @@ class UnitBox(Part):
     dimensions: Count
 
     def at(self, points: Array, run: Num, axis: int, top: float) -> float:
+        """One scaled coordinate of a run's point."""
         scaled = (points[index(run), index(axis)] - self.scales[index(2 * axis)]) * self.scales[index(2 * axis + 1)]
         return clipped(scaled, 0.0, top)
 

@@ -25,6 +25,11 @@ MEANINGS = {
         "double": tq.DoubleQ,
         "expected_sarsa": tq.ExpectedSarsa,
         "q": tq.QLearning,
+        "q_lambda": functools.partial(tq.QLambda, lam=0.9),
+        "relq_lambda": functools.partial(tq.RelativeQLambda, lam=0.9),
+        "relsarsa_lambda": functools.partial(tq.RelativeSarsaLambda, lam=0.9),
+        "reltd_lambda": functools.partial(tq.RelativeTDLambda, lam=0.5),
+        "sarsa_lambda": functools.partial(tq.SarsaLambda, lam=0.9),
         "reldouble": tq.RelativeDoubleQ,
         "relq": tq.RelativeQ,
         "reltd": tq.RelativeTD,
@@ -40,6 +45,7 @@ MEANINGS = {
         "auto": None,
         "constant": tq.steps.Constant(0.01),
         "harmonic": tq.steps.Harmonic(1, 0),
+        "inverse_root": tq.steps.InverseRoot(0.5, 100),
         "polynomial": tq.steps.Polynomial(0.7, 1),
         "rescaled_linear": tq.steps.RescaledLinear(1 - 0.8),
         "switch": tq.steps.Switch(tq.steps.RescaledLinear((1 - 0.8) / 2), 0.001, at=1000),
@@ -56,6 +62,7 @@ MEANINGS = {
         "aggregation": tq.bases.Aggregation(4),
         "auto": None,
         "fourier": tq.bases.Fourier(3),
+        "mixed_tiles": tq.bases.MixedTiles(),
         "one_hot": tq.bases.OneHot(),
         "polynomial": tq.bases.Polynomial(3),
         "radial": tq.bases.Radial(4, 0.6),
@@ -76,6 +83,7 @@ MEANINGS = {
 }
 CHOICES = [f"{group}={name}" for group, names in MEANINGS.items() for name in names]
 TESTED_APART = ["algo=exact", "mdp=file", "mdp=gym", "mdp=baird", "exploration=randomized"]  # each has its own needs
+TESTED_APART += [f"mdp={name}" for name in ("simulator", "mountain_car", "cart_pole", "acrobot")]
 
 
 def test_no_choice_is_left_out():

@@ -20,7 +20,7 @@ def trained(space, backend):
     """The corridor, which itself fails on a masked action, and an agent that has learnt it."""
     environment = tq.Environment(Corridor, kind=KINDS[space])
     options = {} if space in TABULAR else {"features": tq.bases.Aggregation(3), "clock": "global"}
-    agent = tq.QLearning(environment, 1, runs=2, step=0.5, **options)
+    agent = tq.QLearning(environment, 1, runs=2, step=0.5, exploration=tq.exploration.Uniform(), **options)
     tq.train(agent, environment, 400, backend=backend)
     return environment, agent
 

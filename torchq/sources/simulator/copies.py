@@ -3,7 +3,16 @@
 import numpy as np
 import torch
 
-from torchq.engine.worlds import DONE, IDLE, STARTING, TERMINATED, ContinuousSimulated, Dynamics, FiniteSimulated
+from torchq.engine.worlds import (
+    BETWEEN_EPISODES,
+    DONE,
+    IDLE,
+    STARTING,
+    TERMINATED,
+    ContinuousSimulated,
+    Dynamics,
+    FiniteSimulated,
+)
 from torchq.errors import InputError
 from torchq.kernel.draws import generator
 from torchq.kernel.primitives import static
@@ -107,4 +116,4 @@ def _settle(copies: Copies, functions: Functions, space: Space) -> None:
             mask = functions.mask(tuple(point[run].tolist()))
             seen.allowed[run] = torch.tensor(mask)
             is_valid[run] = any(mask)
-    age.masked_fill_(torch.from_numpy(~is_valid).to(age.device) | (age < 0), -1)
+    age.masked_fill_(torch.from_numpy(~is_valid).to(age.device) | (age < 0), BETWEEN_EPISODES)
