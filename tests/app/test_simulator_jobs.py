@@ -106,3 +106,10 @@ def test_a_built_in_simulator_trains_the_agent_that_python_does(name, tmp_path):
     agent = tq.RelativeSarsaLambda(simulator, 0.999, runs=2)
     tq.train(agent, simulator, 300, record=False)
     assert same_state(agent, tq.load(tmp_path))
+
+
+def test_a_file_that_has_changed_in_no_step_is_mentioned(job, shop, tmp_path):
+    edited = shop.with_name("edited.py")
+    edited.write_text(SHOP + "# a remark")
+    notes = run(tmp_path, f"resume={job[0]} mdp=simulator mdp.path={edited} steps=20001")["notes"]
+    assert any("file changed" in note for note in notes)

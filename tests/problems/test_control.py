@@ -20,7 +20,7 @@ every_task = pytest.mark.parametrize("name", TASKS)
 @every_task
 @pytest.mark.parametrize("rocks", [False, True])
 def test_each_compiled_step_is_gymnasiums(name, rocks):
-    log = tq.simulate(TASKS[name][0](), ROCKING.get(name) if rocks else None, 1500, seed=rocks)
+    log = tq.simulate(TASKS[name][0](), ROCKING.get(name) if rocks else None, 1500, seed=int(rocks))
     env = gymnasium.make(name).unwrapped
     found = []
     for state, action in zip(log.columns.state, log.columns.action, strict=True):

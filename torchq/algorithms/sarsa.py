@@ -26,7 +26,7 @@ class OnPolicyRule(Rule):
     """What the two rules share."""
 
     def followed_action(self, now: Moment, next_state: Num) -> Num:
-        bits = fold_in(now.bits, NEXT_ACTION * (next_state + 2))  # in a sweep, each state needs bits of its own
+        bits = fold_in(now.bits, NEXT_ACTION * (self.values.stream_of(next_state) + 2))
         return self.exploration.choose(self, now.run, next_state, bits)
 
 

@@ -44,6 +44,8 @@ class Meters:
         self.notes: list[str] = []
         self.mean_return = np.full(learner.runs, np.nan)  # at the last measurement
         self.skipped = np.zeros(learner.runs)  # the steps since then that only reset an environment
+        self.first_step = learner.steps
+        self.ended = 0.0  # episodes since then, of all runs
         self._begin()
 
     def measure(self) -> dict[str, Floats]:
@@ -52,7 +54,9 @@ class Meters:
         self.mean_return = np.where(episodes > 0, returns / np.maximum(episodes, 1), self.mean_return)
         steps = self.learner.steps - self.last_step - self.skipped
         per_step = np.where(steps > 0, (returns + running - self.last_running) / np.maximum(steps, 1), np.nan)
-        measures = self.greedy.measure(bool(episodes.any())) if self.greedy else {}
+        self.ended += episodes.sum()
+        length = self.learner.runs * (self.learner.steps - self.first_step) / self.ended if self.ended else 0
+        measures = self.greedy.measure(length) if self.greedy else {}
         if not self.synchronous:
             measures |= {"return": self.mean_return, "reward": per_step}
         self._begin()
@@ -83,7 +87,7 @@ class Measured(Collector):
         return self.meters.measure()
 
     def notes(self) -> list[str]:
-        return self.meters.notes
+        return self.meters.notes + (self.meters.greedy.notes if self.meters.greedy else [])
 
 
 class WorldCollector(Measured):

@@ -8,12 +8,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from torchq.engine import playing
-from torchq.engine.policies import Policy
 from torchq.engine.worlds import BETWEEN_EPISODES, NO_TIME_LIMIT, CalledBack, World
 from torchq.errors import InputError
 from torchq.hints import Flags, Ints
-from torchq.kernel.calls import prepared
 from torchq.kernel.foreign import CALLBACK
 from torchq.kernel.parts import rebind
 from torchq.mdp.columns import MAX_REWARD
@@ -51,11 +48,6 @@ class Copies(abc.ABC):
             self.explain(error)
             raise
         self.explain(None)
-
-    def compile(self) -> None:
-        """Compiles the world's steps, and takes none."""
-        no_keys = torch.zeros(0, dtype=torch.long)
-        prepared(playing.step_each, self.world, Policy(), no_keys, playing.Rows.new(0, 0), later=(0, False))
 
 
 class Callback:

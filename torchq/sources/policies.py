@@ -1,6 +1,8 @@
 """A policy in any of the forms that users give one, as a part that compiled code follows."""
 
+import reprlib
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,6 +53,7 @@ class Following:
         if callable(policy):
             self.function = policy
             self.by_label = {label: place for place, label in enumerate(space.actions)}
+            self.takes_indices = not any(isinstance(label, Real) for label in space.actions)
             self.position = copies.world.seen.position.numpy()
             self.allowed = copies.world.seen.allowed.numpy()
             self.callback = Callback(self._answer)
@@ -71,9 +74,10 @@ class Following:
         state = self.copies.state(run)
         chosen = self.function(state)
         plain = chosen.item() if hasattr(chosen, "item") else chosen
-        action = self.by_label.get(plain, plain) if plain.__hash__ else None
+        action = self.by_label.get(plain, plain if self.takes_indices else None) if plain.__hash__ else None
         if not (isinstance(action, int) and 0 <= action < space.n_actions):
-            raise InputError(f"the policy takes {plain!r} in the state {state}, which is not among the actions")
+            shown = reprlib.repr(list(space.actions))
+            raise InputError(f"the policy takes {plain!r} in the state {state}, which is not among the actions {shown}")
         if not self.allowed[run, action] or (space.finite and not space.admissible[self.position[run], action]):
             raise InputError(f"the policy takes {plain!r} in the state {state}, where that is not allowed")
         return 1 + action

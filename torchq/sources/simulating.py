@@ -53,8 +53,8 @@ def simulate(source: MDP | Interactive, policy: AnyPolicy, steps: float, *, seed
     Args:
         source: a model, a simulator or an environment. Each continuous state in the log is a label of its own: the
             tuple of its coordinates. A row that terminates keeps its own state as the next.
-        policy: an agent, whose first run acts greedily; a function from a state to an action's label or index; a table,
-            as `evaluate` takes it; or None for the uniform policy.
+        policy: an agent, whose first run acts greedily; a function from a state to an action's label, or its index if
+            no label is a number; a table, as `evaluate` takes it; or None for the uniform policy.
     """
     if not isinstance(source, MDP | Interactive):
         raise InputError(f"simulate takes an MDP, a tq.Simulator or a tq.Environment; got {checks.type_name(source)}")

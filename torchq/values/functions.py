@@ -116,6 +116,10 @@ class ValueFunction(Part):
         """The number by which the rule knows that state."""
         return seen.position[index(run)]
 
+    def stream_of(self, state: Num) -> Num:
+        """A number by which each state of a sweep gets bits of its own. It must not depend on the run's place."""
+        return state
+
     # For exploration, which reads each of a state's scores several times.
 
     def seldom_ties(self) -> bool:

@@ -85,6 +85,9 @@ class Continuous(Masked):
     def state_of(self, seen: Observations, run: Num, slot: Num) -> Num:
         return 1 + SLOTS * run + (slot & 1)
 
+    def stream_of(self, state: Num) -> Num:
+        return 0
+
     def seldom_ties(self) -> bool:
         return True
 

@@ -182,3 +182,44 @@ def test_a_policy_that_gives_no_action_is_refused(action, message):
 def test_a_policys_own_error_comes_through():
     with pytest.raises(KeyError, match="0, 0"):
         faulty_simulator(True).returns(lambda state: {}[state])
+
+
+def with_interest(stock, *, rate=0.5):
+    return stock + stock * rate
+
+
+AT_ONE_PERCENT = functools.partial(with_interest, rate=0.01)
+LARGE = np.ones((500, 500))
+
+
+def test_keywords_clips_and_large_arrays_compile_as_they_were():
+    def step(state, action, rng):
+        paid = with_interest(10.0, rate=0.1) + with_interest(100) + AT_ONE_PERCENT(1000) + LARGE[state, action]
+        return np.clip(state - 1, 0, 3), paid, False
+
+    simulator = tq.Simulator(step, states=4, actions=1, start=0)
+    LARGE.fill(9)
+    assert simulator.compiled
+    close(simulator.returns(None, 1, max_steps=1), 11 + 150 + 1010 + 1)
+
+
+def test_a_function_that_gives_other_numbers_when_compiled_runs_as_python():
+    with pytest.warns(UserWarning, match=r"state=1, action=0\) would give .* but in Python \(0.5, 0\)"):
+        halving = tq.Simulator(lambda state, action, rng: (1 - state, 2**-state, False), states=2, actions=1, start=0)
+    close(halving.returns(None, 1, max_steps=2), 1.5)
+
+
+def test_a_callable_that_cannot_be_hashed_runs_as_python():
+    class Unhashable(InPython):
+        __hash__ = None
+
+    with pytest.warns(UserWarning, match="not a plain function"):
+        assert not tq.Simulator(Unhashable(ladder_step), states=3, actions=2, start=0).compiled
+
+
+def test_an_index_is_not_mixed_up_with_a_label():
+    with pytest.warns(UserWarning, match="runs as Python"):
+        paid_the_index = tq.Simulator(InPython(lambda s, a, rng: (0, a, True)), states=1, actions=[-1, 0, 1], start=0)
+    assert paid_the_index.returns(lambda state: -1, 1).item() == 0
+    with pytest.raises(InputError, match=r"takes 2 .* not among the actions \[-1, 0, 1\]"):
+        paid_the_index.returns(lambda state: 2)

@@ -12,13 +12,16 @@ from pathlib import Path
 from torchq import checks
 from torchq.app.settings.schema import Tree
 from torchq.errors import InputError, TorchqError
+from torchq.protocols import Source
 from torchq.sources.simulating import simulate
 from torchq.sources.simulator.simulator import Simulator
 
 FILE_AND_NAME = re.compile(r"(.*?)(?::(\w+))?", re.DOTALL)
-FINGERPRINT_STEPS = 100
+# Of random play. A continuous trajectory may be chaotic, so a long one could differ from one machine to another.
+FINGERPRINT_STEPS = {"compiled": 200_000, "interpreted": 5000, "continuous": 100}
 
 _FINGERPRINTS: weakref.WeakKeyDictionary[Simulator, str | None] = weakref.WeakKeyDictionary()
+_FILE_DIGESTS: weakref.WeakKeyDictionary[Source, str] = weakref.WeakKeyDictionary()
 
 
 def simulator(path: str, options: Tree | None = None) -> Simulator:
@@ -33,13 +36,20 @@ def simulator(path: str, options: Tree | None = None) -> Simulator:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The simulator runs as Python")  # the output says so
-            return _chosen(_run(file), file, match[2], options or {})
+            chosen = _chosen(_run(file), file, match[2], options or {})
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         if isinstance(error, TorchqError) and not lines:
             raise
         kind = "" if isinstance(error, TorchqError) else f"{type(error).__name__}: "
         raise InputError(f"{file}{f', line {lines[-1]}' if lines else ''}: {kind}{error}") from error
+    _FILE_DIGESTS[chosen] = hashlib.sha256(file.read_bytes()).hexdigest()
+    return chosen
+
+
+def file_digest(source: Source) -> str | None:
+    """That of the file that the source came from, as it was then."""
+    return _FILE_DIGESTS.get(source) if isinstance(source, Simulator) else None
 
 
 def fingerprint(source: Simulator) -> str | None:
@@ -51,7 +61,8 @@ def fingerprint(source: Simulator) -> str | None:
 
 
 def _digest(source: Simulator) -> str:
-    rows = simulate(source, None, FINGERPRINT_STEPS).columns
+    kind = "continuous" if not source.space.finite else "compiled" if source.compiled else "interpreted"
+    rows = simulate(source, None, FINGERPRINT_STEPS[kind]).columns
     steps = [rows.reward.astype("f4"), rows.terminated, *([rows.next_state] if source.space.finite else [])]
     return hashlib.sha256(b"".join(column.tobytes() for column in steps)).hexdigest()  # in float32, for any machine
 

@@ -22,6 +22,11 @@ FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence"  # they
 READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels"  # free too: a model is known by its content
 TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
 
+FILE_CHANGED = (
+    "The simulator's file changed before this job was resumed. A sample of its steps is the same; if rarer ones are "
+    "not, start a new run."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class TrainingJob:
@@ -45,6 +50,7 @@ class TrainingJob:
             "options": self.settings.tree(),
             "history": dataclasses.asdict(self.history),
             "model": _fingerprint(self.source),
+            "file": own_simulator.file_digest(self.source),
             "tracking_id": self.tracking_id,
             "command": self.command,
         }
@@ -60,6 +66,7 @@ class SavedJob(NamedTuple):
     model: str | None  # its fingerprint
     tracking_id: str | None
     command: str | None
+    file: str | None  # the digest of a simulator's
 
 
 def saved(path: str | Path) -> SavedJob:
@@ -71,9 +78,8 @@ def saved(path: str | Path) -> SavedJob:
             "continue it with tq.load and tq.train"
         )
     settings = _over_the_defaults(kept["options"])
-    return SavedJob(
-        agent, settings, History(**kept["history"]), kept["model"], kept["tracking_id"], kept.get("command")
-    )
+    history = History(**kept["history"])
+    return SavedJob(agent, settings, history, kept["model"], kept["tracking_id"], kept.get("command"), kept.get("file"))
 
 
 def command_digest(asked: Settings) -> str:
@@ -112,6 +118,8 @@ def continued(asked: Settings, given: list[str]) -> TrainingJob:
     if _fingerprint(source) != earlier.model:
         name = settings.mdp.get("path") or settings.mdp["name"]
         raise InputError(f"the model ({name}) has changed since the checkpoint was written")
+    if own_simulator.file_digest(source) != earlier.file:
+        earlier.history.add_notes([FILE_CHANGED])
     place = earlier.settings["wandb"]
     same_project = all(str(place[key]) == str(getattr(asked.wandb, key)) for key in ("project", "entity"))
     return TrainingJob(settings, source, earlier.agent, earlier.history, earlier.tracking_id if same_project else None)

@@ -46,7 +46,7 @@ PLAYED_RUNS = 100
 PLAYED_EPISODES = 250  # for each run, at most
 PLAYED_STEPS = 40_000  # of all runs, after which no episode starts
 SIMULATED_STEPS = 4_000_000  # the same, where they are compiled
-LONG_EPISODES = 5  # for each run, where none ends
+LONG_EPISODES = 5  # into which a run's steps may be cut, where that is affordable or no episode ends
 
 
 def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: Ints | None) -> TrainingSummary:
@@ -163,8 +163,9 @@ def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) ->
     runs = min(job.agent.runs, PLAYED_RUNS)
     budget = (PLAYED_STEPS if source.calls_python() else SIMULATED_STEPS) / runs
     cut_at = source.episode_steps
-    if "greedy_return" in job.history.measures and job.history["greedy_return"].isnan().all():
-        cut_at = max(cut_at, int(budget / LONG_EPISODES))  # none has ever ended, and a short one would show the start
+    never_ends = "greedy_return" in job.history.measures and job.history["greedy_return"].isnan().all()
+    if never_ends or not (source.time_limit or source.calls_python()):
+        cut_at = max(cut_at, int(budget / LONG_EPISODES))
     totals, lengths, ended = source.play(job.agent, PLAYED_EPISODES, runs, cut_at, budget, job.agent.rule_state.seed)
     has_returns = episodic or ended.any()
     earned = totals if has_returns else totals / lengths

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+from numba.core import types
 from numba.extending import overload
 
 from torchq.engine.worlds import Dynamics
@@ -16,7 +18,7 @@ from torchq.kernel import Num, trigonometry
 from torchq.kernel.compiler import shared
 from torchq.sources.simulator.functions import Functions
 
-# A user's code gets Python's arithmetic and errors, and may allocate. CUDA has no bounds checks.
+# A user's code rounds as Python does, may allocate, and fails on a bad division or index. CUDA has no bounds checks.
 ON_ANY_DEVICE = {"fastmath": False, "forceinline": True, "no_cfunc_wrapper": True}
 ON_THE_CPU = ON_ANY_DEVICE | {"_nrt": True, "error_model": "python", "boundscheck": True}
 KNOWN_TO_NUMBA = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
@@ -37,12 +39,12 @@ class Translation:
     """
 
     def __init__(self) -> None:
-        self.copies: dict[object, FunctionType] = {}
+        self.copies: dict[int, FunctionType] = {}  # by the original's id
         self.files: set[str] = set()
 
     def function(self, given: Callable[..., Any]) -> Callable[..., Any]:
-        if given in self.copies:
-            return self.copies[given]
+        if id(given) in self.copies:
+            return self.copies[id(given)]
         keywords = {}
         original = getattr(given, "py_func", given)  # of one that is already marked for Numba
         if isinstance(given, functools.partial) and not given.args:
@@ -51,12 +53,13 @@ class Translation:
         if not isinstance(original, FunctionType):
             raise NotPlainError(f": {given!r} is not a plain function")
         code = original.__code__
+        code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)  # for Numba
         self.files.add(code.co_filename)
         closure = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(
             code, {"__name__": original.__module__, "__builtins__": builtins}, original.__name__, closure=closure
         )
-        self.copies[given] = copy
+        self.copies[id(given)] = copy
         copy.__defaults__ = tuple(map(self._value, _defaults(original, keywords)))
         for name in _names(code) & original.__globals__.keys():
             copy.__globals__[name] = self._value(original.__globals__[name])
@@ -74,6 +77,10 @@ class Translation:
         plain = getattr(value, "py_func", value)
         if isinstance(plain, FunctionType) and str(plain.__module__).partition(".")[0] not in KNOWN_TO_NUMBA:
             return self.function(plain)
+        if isinstance(value, functools.partial) and isinstance(value.func, FunctionType) and not value.args:
+            return self.function(value)
+        if isinstance(value, np.ndarray):
+            return value.copy()
         if isinstance(value, list) and _kinds(value) == {int, float}:
             return _as_floats(value)
         if isinstance(value, list) or type(value) is tuple:
@@ -106,6 +113,14 @@ def dynamics(functions: Functions, translation: Translation, name: str | None = 
     if name:
         globals()[name] = kind
     return kind()
+
+
+@overload(np.clip, strict=False)
+def _clip_a_number(value, low, high):  # type: ignore[no-untyped-def]
+    """Numba's own takes only arrays."""
+    if all(isinstance(kind, types.Number) for kind in (value, low, high)):
+        return lambda value, low, high: low if value < low else high if value > high else value
+    return None
 
 
 @shared

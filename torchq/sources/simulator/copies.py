@@ -39,7 +39,7 @@ class CompiledCopies(Copies):
         _settle(self, functions, space)
 
     def state(self, run: int) -> object:
-        return self.functions.as_given(_standing_state(self, self.functions, run))
+        return self.functions.as_given(standing_state(self, self.functions, run))
 
     def explain(self, error: Exception | None) -> None:
         failed = (self.attempt[:, 0] != IDLE).nonzero().flatten().tolist()
@@ -50,7 +50,7 @@ class CompiledCopies(Copies):
         if action == STARTING:
             self.functions.first_state(generator(bits))
             raise InputError(f"start failed when compiled, though not in Python: {error!r}") from error
-        state = _standing_state(self, self.functions, failed[0])
+        state = standing_state(self, self.functions, failed[0])
         self.functions.outcome(state, action, generator(bits))
         raise InputError(
             f"step(state={self.functions.as_given(state)}, action={action}) failed when compiled, though not in "
@@ -96,7 +96,8 @@ class InterpretedCopies(CalledCopies):
         return tuple(self.seen.point[run].tolist())
 
 
-def _standing_state(copies: Copies, functions: Functions, run: int) -> Numbers:
+def standing_state(copies: Copies, functions: Functions, run: int) -> Numbers:
+    """Where a run stands."""
     seen = copies.world.seen
     return functions.at(int(seen.position[run])) if functions.finite else tuple(seen.point[run].tolist())
 

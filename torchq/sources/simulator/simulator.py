@@ -19,6 +19,7 @@ from torchq.protocols import Standing
 from torchq.sources import lattices
 from torchq.sources.copies import Copies
 from torchq.sources.interactive import Interactive
+from torchq.sources.simulator import comparing
 from torchq.sources.simulator.compiling import NotPlainError, Translation, dynamics
 from torchq.sources.simulator.copies import CompiledCopies, InterpretedCopies
 from torchq.sources.simulator.functions import Allowed, Functions, Start, Step
@@ -114,14 +115,17 @@ class Simulator(Interactive):
         return np.array([self.functions.low, self.functions.high])
 
     @property
+    def _time_limit(self) -> int:
+        return self.time_limit or NO_TIME_LIMIT
+
+    @property
     def _ranges(self) -> list[range]:
         return [range(int(high) + 1) for high in self.functions.high]
 
     def _copies(self, standing: Standing, compiled: Dynamics | None) -> Copies:
-        time_limit = self.time_limit or NO_TIME_LIMIT
         if compiled is None:
-            return InterpretedCopies(self.functions, self.space, standing, time_limit)
-        return CompiledCopies(self.functions, compiled, self.space, standing, time_limit)
+            return InterpretedCopies(self.functions, self.space, standing, self._time_limit)
+        return CompiledCopies(self.functions, compiled, self.space, standing, self._time_limit)
 
     def _compiled(self) -> Dynamics | None:
         """torchq's own are known to compile, so they wait for their first use."""
@@ -133,14 +137,17 @@ class Simulator(Interactive):
             compiled = dynamics(self.functions, translation)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self._copies(Standing.own(self.space, 1), compiled).compile()
+                standing = Standing.own(self.space, 1)
+                copies = CompiledCopies(self.functions, compiled, self.space, standing, self._time_limit)
+                fault = comparing.difference(copies, self.space)
                 if self.functions.allowed and self.space.finite:
                     self._mask(compiled, states=0)
-            return compiled
+            if not fault:
+                return compiled
         except NotPlainError as error:
             fault = str(error)
-        except (InputError, NotImplementedError) as error:
-            fault = place_and_reason(translation.files, str(error.__cause__ or error))
+        except Exception as error:  # Numba can fail in any way
+            fault = place_and_reason(translation.files, str(error.__cause__ or error)) or f": {error!r:.200}"
         self.why_interpreted = f"The simulator runs as Python, far more slowly, since it cannot be compiled{fault}."
         warnings.warn(self.why_interpreted, stacklevel=3)
         return None
@@ -167,7 +174,7 @@ class Simulator(Interactive):
         for time in range(1, steps + 1):
             action = int(rng.choice(np.flatnonzero(functions.mask(seen[-1]))))
             state = functions.outcome(seen[-1], action, rng)[0]
-            is_cut = time % (self.time_limit or NO_TIME_LIMIT) == 0
+            is_cut = time % self._time_limit == 0
             seen.append(functions.first_state(rng) if state is None or is_cut else state)
         return np.array(seen)
 
