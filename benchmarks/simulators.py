@@ -133,8 +133,9 @@ def live() -> None:
         ],
     }
     for name, jobs in cells.items():
-        fused, python, *others = (1 / rate for rate in rates(jobs, 1, duration=1.5, rounds=5))
-        row(name, fused, python, python / fused, *others)
+        fused, python, recorded = (1 / rate for rate in rates(jobs[:3], 1, duration=0.4, rounds=21))
+        default = median_seconds(lambda job=jobs[3]: job(100_000)()) * 10  # a whole job, with its solves
+        row(name, fused, python, python / fused, recorded, default)
     print()
     header("act and update, one run", "µs")
     table = tq.Space(500, 6)

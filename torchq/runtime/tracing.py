@@ -8,6 +8,7 @@ import torch
 from torchq import checks
 from torchq.errors import InputError
 from torchq.rules.gains import Preconditioner
+from torchq.rules.steps import InverseRoot
 from torchq.rules.traces import PRUNED_EVERY, Columns, DenseTrace, SparseTrace, Trace, lifetime
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
@@ -15,6 +16,7 @@ from torchq.runtime.tuning import Tuning
 from torchq.values.layout import Layout
 
 LONGEST_TRACE = 100  # steps; the step size shrinks no further for a longer one
+DENSE_BOLDNESS = 3  # on a continuous space, where a trace seldom adds up the longest features for long
 # The share of its size at which an entry is dropped.
 TABLE_CUTOFF = 1e-10
 TILE_CUTOFF = 0.02  # with the default step; tiles are far rougher than that
@@ -44,6 +46,8 @@ class TraceOptions(Options):
         if self._replaces():
             return usual
         factor = max(1 - self.gamma * self.lam, 1 / LONGEST_TRACE)
+        if isinstance(usual.trajectory, InverseRoot) and self.clock != "tile":
+            factor = min(DENSE_BOLDNESS * factor, 1)
         return Tuning.both(usual.trajectory.scaled(factor), usual.source)
 
     def with_own_choices(self, layout: Layout, tuning: Tuning) -> Self:
