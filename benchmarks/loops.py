@@ -17,7 +17,8 @@ EXPLORATIONS = {
     "softmax": tq.exploration.Softmax(),
 }
 COUNTING = "empirical", "zap", "relzap"
-WITH_NO_BASELINE = *COUNTING, "td_lambda"
+TRACED = tuple(name for name in catalog() if name.endswith("_lambda"))
+WITH_NO_BASELINE = *COUNTING, *TRACED
 PLAIN = {"gain": plain.GAIN, "exploration": EXPLORATIONS["uniform"]}  # the recursion that the baselines run
 
 
@@ -78,7 +79,7 @@ def rules() -> None:
     cells += [
         (algo, "trajectory", explore) for algo in ("relq", "double") for explore in ("epsilon_greedy", "softmax")
     ] + [("sarsa", "trajectory", "softmax")]
-    cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(catalog()) + 1] if algo != "td_lambda"]
+    cells += [(algo, "sync", explore) for algo, _, explore in cells[: len(catalog()) + 1] if algo not in TRACED]
     for algo, sampling, explore in cells:
         evaluates = "td" in algo
         sync = sampling == "sync"

@@ -81,7 +81,7 @@ def test_only_the_traces_that_are_alive_are_kept():
 
 @pytest.mark.parametrize("name", ["trace_columns", "trace_places", "trace_alive"])
 def test_a_damaged_trace_is_refused(name):
-    agent = tq.QLambda(tq.Space(3, 2), 0.9)
+    agent = tq.QLambda(tq.Space(3, 2), 0.9, replacing=True)
     with pytest.raises(ValueError, match=name):
         agent.load_state_dict(agent.state_dict() | {name: agent.state_dict()[name] + 1000})
 
@@ -105,3 +105,14 @@ def test_the_relative_form_learns_the_average_reward():
     agent = tq.RelativeQLambda(mdp, 1, runs=8)
     tq.train(agent, mdp, 1e6, record=False)
     close(agent.average_reward().mean(), tq.solve(mdp, 1).average, 0.01)
+
+
+def test_a_trace_that_was_stored_as_a_vector_goes_on_as_a_list():
+    agent = tq.TDLambda(tq.Space(1000, 1), 1, lam=0.5, step=0.5)
+    state = {name: tensor for name, tensor in agent.state_dict().items() if not name.startswith("trace_")}
+    state["trace"] = torch.zeros_like(agent.values_weights)
+    state["trace"][0, [7, 900]] = torch.tensor([0.25, 0.5]).double()
+    agent.load_state_dict(state)
+    agent.update(900, 0, 8.0, 3)
+    assert agent.trace_alive.item() == 2
+    close(agent.state_values()[0, [7, 900]], [8 * 0.125, 8 * (0.25 + 0.5)])

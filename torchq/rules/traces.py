@@ -54,7 +54,7 @@ class Trace(Part):
 
 
 class DenseTrace(Trace):
-    """For features that are seldom 0."""
+    """For features that are seldom 0, and for a table so small that a list would be slower."""
 
     vector: Array
 

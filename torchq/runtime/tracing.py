@@ -17,6 +17,7 @@ from torchq.values.layout import Layout
 
 LONGEST_TRACE = 100  # steps; the step size shrinks no further for a longer one
 DENSE_BOLDNESS = 3  # on a continuous space, where a trace seldom adds up the longest features for long
+ENTRY_COST = 4  # of a listed entry, in weights of a whole vector
 # The share of its size at which an entry is dropped.
 TABLE_CUTOFF = 1e-10
 TILE_CUTOFF = 0.02  # with the default step; tiles are far rougher than that
@@ -65,10 +66,11 @@ def trace_for(plan: Plan[Options]) -> Trace:
     assert isinstance(options, TraceOptions)
     layout = plan.layout
     decay = options.gamma * options.lam
-    if not layout.active:
-        return DenseTrace(decay, plan.zeros(layout.width))
     visits = lifetime(decay, TILE_CUTOFF if plan.preconditioner is Preconditioner.TILE else TABLE_CUTOFF)
     capacity = 1 + min(layout.width, layout.active * (visits + PRUNED_EVERY))
+    is_a_small_table = layout.tabular and layout.width <= ENTRY_COST * capacity and not options.replacing
+    if is_a_small_table or not layout.active:
+        return DenseTrace(decay, plan.zeros(layout.width))
     return SparseTrace(
         decay=decay,
         columns=plan.zeros(capacity, dtype=torch.int32),
