@@ -19,8 +19,9 @@ every_backend = pytest.mark.parametrize("backend", ["fused", "torch"])
 def trained(space, backend):
     """The corridor, which itself fails on a masked action, and an agent that has learnt it."""
     environment = tq.Environment(Corridor, kind=KINDS[space])
-    options = {} if space in TABULAR else {"features": tq.bases.Aggregation(3), "clock": "global"}
-    agent = tq.QLearning(environment, 1, runs=2, step=0.5, exploration=tq.exploration.Uniform(), **options)
+    on_points = {"features": tq.bases.Aggregation(3), "clock": "global", "exploration": tq.exploration.Uniform()}
+    options = {} if space in TABULAR else on_points
+    agent = tq.QLearning(environment, 1, runs=2, step=0.5, **options)
     tq.train(agent, environment, 400, backend=backend)
     return environment, agent
 
