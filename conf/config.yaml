@@ -11,6 +11,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 gamma: 0.999
+horizon: null  # a number of steps, to solve a model by backward induction
 steps: auto  # 1e6, or fewer where that would take minutes
 runs: auto  # 1000, likewise
 seed: 0

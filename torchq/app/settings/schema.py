@@ -58,6 +58,7 @@ class Settings:
     """
 
     gamma: float
+    horizon: int | None
     steps: int | str  # or "auto"
     runs: int | str
     seed: int
