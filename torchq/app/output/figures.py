@@ -1,24 +1,22 @@
-"""The look of every figure, and saving it as PNG and PDF."""
+"""A job's figures: their layout, and saving them as PNG and PDF."""
 
 import contextlib
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from torchq.display.style import COLOURS as COLOURS
+from torchq.display.style import styled
 from torchq.files.writing import replacing
 
-if TYPE_CHECKING:  # matplotlib takes half a second to import, which a job's first output need not wait for
+if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.legend import Legend
 
-# Okabe and Ito's, which are safe for colour-blind readers.
-COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
-MARKERS = "osD^vP*"
 PANEL_WIDTH = 4.0  # inches
 PANEL_HEIGHT = 3.3
 LEAST_WIDTH = 5.6
@@ -27,19 +25,6 @@ LEGEND_LETTERS_PER_INCH = 14
 LEGEND_HANDLE_LETTERS = 8
 MAX_TITLE = 60  # letters
 DOTS_PER_INCH = 150
-STYLE: dict[Any, object] = {
-    "font.size": 10,
-    "axes.titlesize": 10,
-    "legend.fontsize": 8.5,
-    "legend.framealpha": 0.85,
-    "legend.edgecolor": "none",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.color": "#e8e8e8",
-    "axes.axisbelow": True,
-    "lines.linewidth": 1.6,
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +38,7 @@ class Drawing:
 
     def save(self, folder: Path) -> Path:
         """Writes both files, and returns the PNG's path."""
-        with _styled():
+        with styled():
             for suffix in ".png", ".pdf":
                 with replacing((folder / self.name).with_suffix(suffix)) as temporary:
                     self.figure.savefig(temporary, dpi=DOTS_PER_INCH)
@@ -70,7 +55,7 @@ def drawing(name: str, panels: int, caption: str = "", legend_below: bool = Fals
     rows = math.ceil(panels / columns)
     width = max(PANEL_WIDTH * columns, LEAST_WIDTH)
     height = PANEL_HEIGHT * rows + (LEGEND_HEIGHT if legend_below else 0)
-    with _styled():
+    with styled():
         figure = Figure((width, height), layout="constrained")
         axes = [figure.add_subplot(rows, columns, k + 1) for k in range(panels)]
         yield Drawing(name, caption, figure, axes)
@@ -82,15 +67,6 @@ def drawing(name: str, panels: int, caption: str = "", legend_below: bool = Fals
 def title(axis: "Axes", text: str) -> None:
     """Sets a panel's title, which may hold a user's label."""
     axis.set_title(text[:MAX_TITLE], parse_math=False)
-
-
-@contextlib.contextmanager
-def _styled() -> Iterator[None]:
-    import matplotlib
-
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Data has no positive values")
-        yield
 
 
 def _entries(axis: "Axes") -> dict[str, "Artist"]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from torchq.app.output.figures import COLOURS, MARKERS
+from torchq.display.style import COLOURS, MARKERS
 from torchq.hints import Floats, Ints
 from torchq.theory import Prediction
 

@@ -1,17 +1,11 @@
 """Tables of results, and writing them as CSV."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-
+from torchq.display.frames import Table as Table
+from torchq.display.frames import TableColumn as TableColumn
 from torchq.files.writing import as_text, write_csv
-
-TableColumn: TypeAlias = Sequence[object] | torch.Tensor | NDArray[np.generic]  # a sequence may hold users' labels
-Table: TypeAlias = Mapping[str, TableColumn]
 
 
 def cells(column: TableColumn) -> Sequence[object]:
