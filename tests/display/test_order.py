@@ -29,7 +29,7 @@ def ordered(labels):
         [(1,), (1, 2), (1, 10), (2, 0), "end"],
         ["(-1, 5)", "(1, 2)", "(1, 10)", "(10, 0)"],
         [((0, 2), "x2"), ((0, 2), "x10"), ((0, 10), "x1")],
-        [1e-5, 2, "10", "broken"],
+        [1e-5, 2, "10", "more than 10"],
         [str(10**17 + k) for k in range(4)],
         ["2024-01-31", "2024-02-01", "2025-01-01"],
     ],
@@ -42,6 +42,10 @@ def test_shuffled_labels_come_back_in_order(labels):
 @pytest.mark.parametrize("labels", [["new", "good", "worn", "broken"], ["nan", "inf", "", None, "\0"], [()]])
 def test_labels_with_no_digits_keep_their_order(labels):
     assert ordered(labels) == labels
+
+
+def test_so_do_families_of_numbered_labels_among_them():
+    assert ordered(["wait", "order 10", "close", "order 3"]) == ["wait", "order 3", "order 10", "close"]
 
 
 def test_so_do_such_entries_of_tuples():

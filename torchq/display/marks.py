@@ -20,6 +20,7 @@ MAX_POINTS = 5000
 MAX_RINGS = 150  # more marks are dots
 FEW_ACTIONS = len(COLOURS) - 1  # black is kept for the marks
 MAX_LEGEND = 14  # entries
+MAX_MARK_LABEL = 40  # letters
 OTHERS = "#999999"
 
 
@@ -85,7 +86,7 @@ def rings(axis: "Axes", x: Floats, y: Floats, marked: Flags, name: str) -> Legen
     size = 10 if len(shown) <= MAX_RINGS and len(x) <= 4 * MAX_RINGS else 2.5
     (line,) = axis.plot(x[shown], y[shown], "o", markersize=size, color="black", fillstyle="none", zorder=4)
     line.set_path_effects([patheffects.withStroke(linewidth=2.2, foreground="white")])
-    return [(line, short(name, 40))] if name else []
+    return [(line, short(name, MAX_MARK_LABEL))] if name else []
 
 
 def thinned(indices: Ints) -> Ints:

@@ -14,7 +14,8 @@ def natural_order(labels: Labels) -> Ints:
     """The indices that put labels in natural order.
 
     Numbers and numeric text go by value, "tier 2" comes before "tier 10", and tuples go entry by entry. Labels with no
-    digits (new, good, worn) keep the order that they have, after those with digits.
+    digits (new, good, worn) keep the order that they have. Among such labels, so does each family of numbered ones:
+    wait, order 6, order 3 becomes wait, order 3, order 6.
     """
     numbers = reading.as_numbers(labels)
     if numbers is not None:
@@ -56,8 +57,9 @@ def _of_text(labels: Labels) -> Ints:
     words = [NOT_LETTERS.sub("", text).casefold() for text in texts]  # so that "<5", "5-9" and ">9" go by number
     rank = {word: k for k, word in enumerate(sorted(set(words)))}
     word_ranks = np.array([rank[word] for word in words])[before]
-    plain = np.isnan(numbers[:, 0])
-    word_ranks[plain] = 0
+    if np.isnan(numbers[:, 0]).any():
+        _, first_seen, family = np.unique(before[:, 0], return_index=True, return_inverse=True)
+        word_ranks[:, 0] = first_seen[family]
     numbers = np.where(np.isnan(numbers), -np.inf, numbers)
     keys = [key for pair in zip(word_ranks.T, numbers.T, strict=True) for key in pair]
-    return np.lexsort([*reversed(keys), plain])
+    return np.lexsort(keys[::-1])

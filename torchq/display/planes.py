@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from torchq.display.marks import Choices, Legend, action_colours, rings, thinned
+from torchq.display.marks import MAX_MARK_LABEL, Choices, Legend, action_colours, rings, thinned
 from torchq.display.scales import Scale
 from torchq.display.style import COLOURS, short
 from torchq.hints import Floats, Labels
@@ -17,6 +17,7 @@ MAX_CELLS_PER_STATE = 8  # of a lattice; a sparser one is a scatter
 MAX_ARROWS_ACROSS = 40
 MAX_OUTLINED = 50  # cells across
 FLOOR = 0.91, 0.94, 0.97, 1.0  # the colour under an arrow
+MARKED_FLOOR = 1.0, 0.85, 0.5, 1.0
 _STRAIGHT = {
     "up north u n ↑": (0, 1),
     "down south d s ↓": (0, -1),
@@ -37,30 +38,40 @@ def are_moves(actions: Labels) -> bool:
     return bool(_directions(actions).any(0).all())
 
 
+def grid_names(actions: Labels, shifts: Floats) -> tuple[str, str]:
+    """Names for two coordinates, which each action shifts by [A,2], that make the arrows point the right way."""
+    rightwards, upwards = _directions(actions).T @ shifts
+    if abs(rightwards[0]) > abs(rightwards[1]):
+        return ("x", "y") if upwards[1] > 0 else ("Column", "Row")
+    return ("y", "x") if upwards[0] > 0 else ("Row", "Column")
+
+
 def draw_plane(axis: "Axes", x: Scale, y: Scale, choices: Choices, marked_label: str, moves: bool) -> Legend:
     """With `moves`, the actions are drawn as arrows where there is room for them."""
+    from matplotlib.patches import Patch
+
     across = len(np.unique(x.values)), len(np.unique(y.values))
     on_a_lattice = across[0] * across[1] <= MAX_CELLS_PER_STATE * len(x.values) and min(across) < len(x.values)
     has_arrows = moves and max(across) <= MAX_ARROWS_ACROSS
     if has_arrows or on_a_lattice:
         x, width = x.evenly_spaced()
         y, height = y.evenly_spaced()
-        palette, entries = (
-            (np.tile(FLOOR, (len(choices.actions), 1)), []) if has_arrows else action_colours(axis, choices)
-        )
-        _cells(axis, x.values, y.values, width, height, palette[choices.taken])
-        if has_arrows:
-            axis.set_aspect(width / height)
-            entries = _arrows(axis, x.values, y.values, width, choices)
-    else:
-        palette, entries = action_colours(axis, choices)
-        shown = thinned(np.arange(len(x.values)))
-        size = np.clip(20_000 / len(shown), 5, 36)
-        axis.scatter(
-            x.values[shown], y.values[shown], size, palette[choices.taken[shown]], linewidths=0, rasterized=True
-        )
     x.label(axis.xaxis)
     y.label(axis.yaxis)
+    if has_arrows:
+        axis.set_aspect(width / height)
+        _cells(axis, x.values, y.values, width, height, np.where(choices.marked[:, None], MARKED_FLOOR, FLOOR))
+        entries = _arrows(axis, x.values, y.values, width, choices)
+        is_named = marked_label and choices.marked.any()
+        return [*entries, (Patch(color=MARKED_FLOOR), short(marked_label, MAX_MARK_LABEL))] if is_named else entries
+    palette, entries = action_colours(axis, choices)
+    if on_a_lattice:
+        _cells(axis, x.values, y.values, width, height, palette[choices.taken])
+    else:
+        shown = thinned(np.arange(len(x.values)))
+        size = np.clip(20_000 / len(shown), 5, 36)
+        colours = palette[choices.taken[shown]]
+        axis.scatter(x.values[shown], y.values[shown], size, colours, linewidths=0, rasterized=True)
     return entries + rings(axis, x.values, y.values, choices.marked, marked_label)
 
 

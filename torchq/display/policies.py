@@ -41,8 +41,9 @@ def draw_policy(
         states, actions: labels.
         policy: [S] indices into `actions`, with -1 for none.
         coordinates: [S,D]. By default the states lie where their labels say.
-        axis_names: one for each dimension. Arrows take the first for the row, with row 0 on top, unless it is "x".
-        marked: [S] flags of the states to ring.
+        axis_names: one for each dimension. Arrows take them for (row, column), with row 0 on top, unless they are
+            named "x" and "y", or "column" and "row".
+        marked: [S] flags of the states to highlight.
         marked_label: what the legend calls those.
     """
     placed = _placed(states, coordinates, axis_names)
@@ -63,13 +64,14 @@ def draw_policy(
     scales = [scale.of(acting) for scale in placed.scales]
     if len(scales) == 1:
         entries = draw_line(axis, _titled(scales[0], "State"), choices, marked_label)
-    elif are_moves(actions) and scales[0].title.casefold() != "x":
-        entries = draw_plane(axis, _titled(scales[1], "Column"), _titled(scales[0], "Row"), choices, marked_label, True)
-        axis.invert_yaxis()
+    elif are_moves(actions):
+        across, down = scales if scales[0].title.casefold() in ("x", "column") else reversed(scales)
+        entries = draw_plane(axis, _titled(across, "Column"), _titled(down, "Row"), choices, marked_label, moves=True)
+        axis.yaxis.set_inverted(down.title.casefold() != "y")
     else:
         x = _titled(scales[0], "State, first entry")
         y = _titled(scales[1], "State, second entry")
-        entries = draw_plane(axis, x, y, choices, marked_label, are_moves(actions))
+        entries = draw_plane(axis, x, y, choices, marked_label, moves=False)
     style.legend(axis, entries)
     left_out = policy >= 0
     left_out[shown] = False

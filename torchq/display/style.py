@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # matplotlib takes half a second to import, which a job's fir
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 MARKERS = "osD^vP*"
 MAX_LABEL = 24  # letters
-PLOT_SIZE = 7.0, 3.8  # inches
+PLOT_SIZE = 6.6, 3.5  # inches
 STYLE: dict[Any, object] = {
     "font.size": 10,
     "axes.titlesize": 10,

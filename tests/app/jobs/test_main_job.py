@@ -17,7 +17,7 @@ from support.commands import (
     summary,
 )
 
-FIGURES = "error", "histograms", "eigenvalues"
+FIGURES = "policy", "error", "histograms", "eigenvalues"
 
 
 @pytest.fixture(scope="module")

@@ -39,7 +39,7 @@ def write(root: Folder, folders: list[Path], failures: list[str]) -> None:
     for k, folder in enumerate(folders):
         name = ", ".join(f"{key}={values[k]}" for key, values in varied.items()) or f"job {folder.name}"
         curves[name] = _curves(folder / "curves.csv")
-    _draw(root, curves)
+    _draw(root, curves, all(flat(summary).get("model.minimize") for summary in summaries))
     print(f"Comparison: {root}")
 
 
@@ -66,7 +66,7 @@ def _curves(path: Path) -> dict[str, Floats]:
     return {name: np.array([cell or "nan" for cell in cells], float) for name, cells in columns.items()}
 
 
-def _draw(root: Folder, curves: dict[str, dict[str, Floats]]) -> None:
+def _draw(root: Folder, curves: dict[str, dict[str, Floats]], minimize: bool) -> None:
     known = {name for job in curves.values() for name, values in job.items() if not np.isnan(values).all()}
     measures = plots.main_measures(known, ("sup", "span"))
     if not measures:
@@ -76,5 +76,5 @@ def _draw(root: Folder, curves: dict[str, dict[str, Floats]]) -> None:
             for k, (name, job) in enumerate(curves.items()):
                 if measure in job:
                     plots.curve(axis, job["step"], plots.Series(job[measure], job[f"{measure}_se"]), name[:MAX_NAME], k)
-            plots.label(axis, "steps", measure)
+            plots.label(axis, "steps", measure, minimize)
     drawing.save(root.path)

@@ -11,9 +11,10 @@ from torchq.app.output.folder import Folder
 from torchq.app.output.forecast import Forecast
 from torchq.app.output.result import Result, publish
 from torchq.app.output.summary import AgentSummary, Predicted, Problem, SamplesNeeded, StepSize
-from torchq.app.output.tables import Table, TableColumn
+from torchq.app.output.tables import Table, TableColumn, ordered_pairs
 from torchq.app.output.tracking import Tracker
 from torchq.app.settings.schema import Settings
+from torchq.display.order import picked
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.space import Space
 from torchq.sources.model import ModelSource
@@ -94,13 +95,16 @@ def _samples_needed(prediction: Prediction, epsilon: float | None, delta: float)
 
 
 def _pairs(prediction: Prediction, steps: int) -> Table:
-    state, action = prediction.pairs.nonzero().T
+    mdp = prediction.mdp
+    state, action = ordered_pairs(mdp.states, mdp.actions, prediction.pairs.numpy())
     table: dict[str, TableColumn] = {
-        "state": [prediction.mdp.states[k] for k in state.tolist()],
-        "action": prediction.mdp.action_labels(action),
-        "target": prediction.target[prediction.pairs],
-        "share_of_samples": prediction.stationary_law[prediction.pairs],
+        "state": picked(mdp.states, state),
+        "action": picked(mdp.actions, action),
+        "target": prediction.target[state, action],
+        "share_of_samples": prediction.stationary_law[state, action],
     }
     if prediction.covariance is not None:
-        table["standard_deviation"] = (prediction.covariance.diagonal().clamp(min=0) / steps).sqrt()
+        variances = prediction.covariance.new_zeros(prediction.pairs.shape)
+        variances[prediction.pairs] = prediction.covariance.diagonal().clamp(min=0)
+        table["standard_deviation"] = (variances[state, action] / steps).sqrt()
     return table

@@ -6,12 +6,15 @@ from torchq import __version__
 from torchq.app.jobs import build, choosing
 from torchq.app.jobs.predicting import problem
 from torchq.app.output import console
+from torchq.app.output.decision import Decision, policy_figure
 from torchq.app.output.folder import Folder
 from torchq.app.output.result import Result, publish
 from torchq.app.output.summary import SolutionSummary
-from torchq.app.output.tables import Table
+from torchq.app.output.tables import Table, ordered_pairs
 from torchq.app.output.tracking import Tracker
 from torchq.app.settings.schema import Settings
+from torchq.display.frames import table_rows
+from torchq.display.order import natural_order, picked
 from torchq.errors import InputError
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.model import MDP
@@ -39,22 +42,27 @@ def run(settings: Settings, folder: Folder) -> None:
         notes=why + ignored_note(mdp.ignored_columns),
         settings=used,
     )
-    policy: Table = {
-        "state": list(mdp.states),
+    columns: Table = {
+        "state": mdp.states,
         "action": mdp.action_labels(solution.policy),
         "value": solution.v.masked_fill(solution.policy < 0, torch.nan),
     }
+    policy = table_rows(columns, natural_order(mdp.states))
     tables = {"policy": policy, "pairs": _pairs(mdp, solution)}
+    figures = policy_figure(mdp.states, mdp.actions, solution.policy, coordinates=mdp.coordinates)
+    decision = Decision([console.best_worth(summary)], policy, figures)
+    result = Result(console.title(summary), console.solution(summary, policy), summary, tables, (), decision=decision)
     folder.claim(used)
     with Tracker(used, folder) as tracker:
-        publish(Result(console.title(summary), console.solution(summary, policy), summary, tables, ()), folder, tracker)
+        publish(result, folder, tracker)
 
 
 def _pairs(mdp: MDP, solution: Solution) -> Table:
-    state, action = mdp.mask.nonzero().T
+    state, action = ordered_pairs(mdp.states, mdp.actions, mdp.admissible)
+    q = solution.q[state, action]
     return {
-        "state": [mdp.states[k] for k in state.tolist()],
-        "action": mdp.action_labels(action),
-        "q": solution.q[mdp.mask],
-        "advantage": (solution.q - solution.v[:, None])[mdp.mask],
+        "state": picked(mdp.states, state),
+        "action": picked(mdp.actions, action),
+        "q": q,
+        "advantage": q - solution.v[state],
     }

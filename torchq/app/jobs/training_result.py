@@ -1,23 +1,20 @@
 """The tables and figures of a finished training job."""
 
 import itertools
-import re
 from collections.abc import Iterator
 
-import numpy as np
-import torch
-
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs import training_decision
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.jobs.training_summary import summarise
 from torchq.app.output import console, figures, plots
+from torchq.app.output.decision import Decision
 from torchq.app.output.figures import Drawing
 from torchq.app.output.forecast import Forecast
 from torchq.app.output.result import Result
 from torchq.app.output.tables import Table, TableColumn
-from torchq.hints import Floats, Ints
+from torchq.hints import Floats
 from torchq.mdp.model import MDP
-from torchq.solvers.solve import solve
 from torchq.theory import Prediction
 from torchq.training.history import History
 
@@ -35,14 +32,18 @@ def result(job: TrainingJob) -> Result:
     predicted = forecast.curves(job.history.steps.tolist())
     summary = summarise(job, forecast, mdp, policies)
     tables = {"curves": _curves_table(job.history, predicted)}
-    if policies is not None:
-        tables["policy"] = _policy_table(agent, mdp, policies)
+    decision: Decision | None
+    if policies is None:
+        decision = training_decision.on_continuous_states(agent, summary, getattr(job.source, "masked", False))
+    else:
+        decision = training_decision.on_finite_states(agent, summary, mdp, policies)
+        tables["policy"] = decision.table
     drawings = itertools.chain(
-        _curves_figure(job.history, predicted, agent.space.minimize and mdp is None),
+        _curves_figure(job.history, predicted, agent.space.minimize),
         _histograms(agent, forecast.prediction),
         forecast.spectrum(),
     )
-    return Result(console.title(summary), console.training(summary), summary, tables, drawings)
+    return Result(console.title(summary), console.training(summary), summary, tables, drawings, decision=decision)
 
 
 def _curves_table(history: History, predicted: dict[str, Floats]) -> Table:
@@ -52,24 +53,6 @@ def _curves_table(history: History, predicted: dict[str, Floats]) -> Table:
         table[f"{name}_se"] = history.standard_error(name)
         if name in predicted:
             table[f"{name}_predicted"] = predicted[name]
-    return table
-
-
-def _policy_table(agent: Agent, mdp: MDP | None, policies: Ints) -> Table:
-    space = agent.space
-    votes = np.stack([(policies == action).sum(0) for action in range(space.n_actions)], 1)
-    chosen = np.where(votes.any(1), votes.argmax(1), -1)
-    values = agent.q_values().mean(0)[np.arange(space.n_states), chosen]
-    table: dict[str, TableColumn] = {
-        "state": list(space.states),
-        "action": space.action_labels(chosen),
-        "share_of_runs": votes.max(1) / agent.runs,
-        "value": values.masked_fill(torch.tensor(chosen < 0), torch.nan),
-    }
-    if mdp:
-        exact = solve(mdp, agent.gamma)
-        table["exact_action"] = space.action_labels(exact.policy)
-        table["exact_value"] = exact.v
     return table
 
 
@@ -83,9 +66,7 @@ def _curves_figure(history: History, predicted: dict[str, Floats], minimize: boo
         for axis, name in zip(drawing.axes, measures, strict=True):
             series = plots.Series(history[name].numpy(), history.standard_error(name).numpy(), predicted.get(name))
             plots.curve(axis, history.steps.numpy(), series, "Measured", 0)
-            plots.label(axis, "steps", name)
-            if minimize:
-                axis.set_ylabel(re.sub("(?i)return|reward", "cost", axis.get_ylabel()).capitalize())
+            plots.label(axis, "steps", name, minimize)
     yield drawing
 
 

@@ -37,7 +37,7 @@ def title(summary: AgentSummary | FitSummary | SolutionSummary) -> str:
 def training(summary: TrainingSummary) -> str:
     """The text of a training job."""
     lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps")
-    lines += _adapted(summary) + _errors(summary) + _earned(summary)
+    lines += _adapted(summary) + _errors(summary) + earned(summary)
     if summary["prediction"]:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
     if "policy" in summary:
@@ -106,13 +106,16 @@ def fit(summary: FitSummary, policy: Table) -> str:
 def solution(summary: SolutionSummary, policy: Table) -> str:
     """The text of `algo=exact`."""
     model = summary["model"]
-    states = model["states"] or 0
-    paid = "cost" if model["minimize"] else "reward"
-    worth = f"Best expected {paid} from the start: {number(summary['start_value'], 7)}."
+    heading = f"{title(summary)}: {model['states']:,} states, {model['actions']:,} actions"
+    return with_notes([heading, *_first_states(policy, len(policy["state"])), best_worth(summary)], summary)
+
+
+def best_worth(summary: SolutionSummary) -> str:
+    """What the optimal policy earns."""
+    paid = "cost" if summary["model"]["minimize"] else "reward"
     if summary["start_value"] is None:
-        worth = f"Best long-run average {paid}: {number(summary['average']['mean'], 7)} per step. Values are relative."
-    heading = f"{title(summary)}: {states:,} states, {model['actions']:,} actions"
-    return with_notes([heading, *_first_states(policy, states), worth], summary)
+        return f"Best long-run average {paid}: {number(summary['average']['mean'], 7)} per step. Values are relative."
+    return f"Best expected {paid} from the start: {number(summary['start_value'], 7)}."
 
 
 def with_notes(lines: list[str], summary: Summary) -> str:
@@ -128,6 +131,11 @@ def number(value: object, digits: int = 4) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     return "".join(char if char.isprintable() else "?" for char in str(value))
+
+
+def amount(value: float) -> str:
+    """A reward or a cost in a sentence."""
+    return f"{value:,.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:z,.6g}"
 
 
 def aligned(header: list[str], rows: Iterable[Sequence[object]], digits: int = 4) -> str:
@@ -167,12 +175,17 @@ def _adapted(summary: TrainingSummary) -> list[str]:
     return lines
 
 
-def _settling(settling: Settling, level: float) -> list[str]:
+def signs_of_settling(settling: Settling) -> str:
+    """The facts by which a policy counts as settled, or not."""
     facts = f"the greedy action changed in {settling['changed']:.1%} of the visited states since half-way or before"
     if settling["rare"] is not None:
         facts += f", and {settling['rare']:.1%} of their pairs have under 10 samples"
+    return facts
+
+
+def _settling(settling: Settling, level: float) -> list[str]:
     verdict = "Settled" if settling["settled"] else "Not settled"
-    lines = [textwrap.fill(f"{verdict}: {facts}.", WIDTH, subsequent_indent="  ")]
+    lines = [textwrap.fill(f"{verdict}: {signs_of_settling(settling)}.", WIDTH, subsequent_indent="  ")]
     if "undecided_states" in settling:
         lines.append(
             f"  At {_percent(level)} confidence, the first run's counts cannot yet tell the best action in "
@@ -246,7 +259,8 @@ def _policies(policy: Policies) -> list[str]:
     return lines
 
 
-def _earned(summary: TrainingSummary) -> list[str]:
+def earned(summary: TrainingSummary) -> list[str]:
+    """What the greedy policies earned when they were played, if they were."""
     place = "the real environment" if summary["settings"]["mdp"]["name"] == "gym" else "the simulator"
     minimize = summary["model"]["minimize"]
     if "return" in summary:

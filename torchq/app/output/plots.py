@@ -1,5 +1,6 @@
 """The marks that figures are made of."""
 
+import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,11 +54,14 @@ def main_measures(known: Collection[str], errors: tuple[str, ...]) -> list[str]:
     return [name for name in (*errors, f"greedy_{earned}", earned) if name in known]
 
 
-def label(axis: "Axes", x: str, y: str) -> None:
-    """Names the axes, and makes them logarithmic where the data allow."""
+def label(axis: "Axes", x: str, y: str, minimize: bool = False) -> None:
+    """Names the axes, and makes them logarithmic where the data allow. With `minimize`, what is earned is a cost."""
     from matplotlib.ticker import NullLocator
 
-    axis.set(xlabel=AXIS_LABELS.get(x, x), ylabel=AXIS_LABELS.get(y, y), xscale="log")
+    measure = AXIS_LABELS.get(y, y)
+    if minimize and y in SIGNED_MEASURES:
+        measure = re.sub("(?i)return|reward", "cost", measure).capitalize()
+    axis.set(xlabel=AXIS_LABELS.get(x, x), ylabel=measure, xscale="log")
     axis.xaxis.set_minor_locator(NullLocator())
     drawn = np.concatenate([[], *(np.asarray(line.get_ydata(), float) for line in axis.lines)])
     positive = drawn[drawn > 0]

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
-from torchq.app.output import report
+from torchq.app.output import report, report_tables
+from torchq.app.output.decision import Decision
 from torchq.app.output.figures import Drawing
 from torchq.app.output.folder import Folder
 from torchq.app.output.summary import VERSION, Summary, as_json
@@ -22,7 +24,8 @@ class Result:
     summary: Summary
     tables: dict[str, Table]  # by the names of their files
     figures: Iterable[Drawing]  # a generator may put off the drawing until the numbers are safe on disk
-    reported_table: str = "policy"  # the one that the report shows, if there is one of that name
+    reported_table: str = "policy"  # the one that the report shows, if there is one of that name and no decision
+    decision: Decision | None = None
 
 
 def publish(result: Result, folder: Folder, tracker: Tracker) -> None:
@@ -32,9 +35,17 @@ def publish(result: Result, folder: Folder, tracker: Tracker) -> None:
     write_text(folder / "summary.json", json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False) + "\n")
     for name, table in result.tables.items():
         write_table(folder / f"{name}.csv", table)
-    captions = {drawing.save(folder.path): drawing.caption for drawing in result.figures}
-    shown = result.tables.get(result.reported_table, {})
-    page = report.page(result.title, result.text, captions, result.reported_table, shown, result.summary["settings"])
+    decision = result.decision
+    images = _saved(result.figures, folder)
+    decision_images = _saved(decision.figures if decision else (), folder)
+    name = result.reported_table
+    shown = None if decision else report_tables.shown(name.capitalize(), result.tables.get(name, {}))
+    page = report.page(result.title, decision, decision_images, result.text, images, shown, result.summary["settings"])
     write_text(folder / "report.html", page)
-    tracker.log_results(result.summary, list(captions))
+    tracker.log_results(result.summary, [*decision_images, *images])
     print(f"Results: {folder}")
+
+
+def _saved(figures: Iterable[Drawing], folder: Folder) -> dict[Path, str]:
+    """The caption of each image."""
+    return {drawing.save(folder.path): drawing.caption for drawing in figures}

@@ -1,0 +1,139 @@
+"""What a training job recommends: its policy, and what that earns."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from torchq.algorithms.agent import Agent
+from torchq.app.output import console
+from torchq.app.output.decision import Decision, policy_figure
+from torchq.app.output.figures import Drawing
+from torchq.app.output.summary import TrainingSummary
+from torchq.app.output.tables import TableColumn
+from torchq.display.frames import table_rows
+from torchq.display.order import natural_order
+from torchq.hints import Flags, Ints
+from torchq.mdp.model import MDP
+from torchq.mdp.policies import NO_ACTION
+from torchq.runtime import readout
+from torchq.solvers.optimum import optimum
+from torchq.solvers.solve import solve
+from torchq.training.losses import losses
+from torchq.values.continuous import ContinuousLayout
+
+POINTS_ACROSS = {1: 200, 2: 80}  # at which a continuous space is drawn, by its number of coordinates
+NOT_OPTIMAL = "Not optimal"
+
+
+def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, policies: Ints) -> Decision:
+    """The action that most runs take in each state. `mdp` is the model that the agent sampled, if there is one."""
+    space = agent.space
+    votes = np.stack([(policies == action).sum(0) for action in range(space.n_actions)], 1)
+    chosen = np.where(votes.any(1), votes.argmax(1), NO_ACTION)
+    values = agent.q_values().mean(0)[np.arange(space.n_states), chosen]
+    columns: dict[str, TableColumn] = {
+        "state": space.states,
+        "action": space.action_labels(chosen),
+        "share_of_runs": votes.max(1) / agent.runs,
+        "value": values.masked_fill(torch.tensor(chosen < 0), torch.nan),
+    }
+    if mdp:
+        exact = solve(mdp, agent.gamma)
+        columns["exact_action"] = space.action_labels(exact.policy)
+        columns["exact_value"] = exact.v
+    order = natural_order(space.states)
+    table = table_rows(columns, order)
+    if agent.options.followed_policy() is not None:
+        headline = ["This job learned the values of a given policy, so it recommends no actions."]
+        return Decision(headline, table, table_title="The value of each state")
+    mistaken = None if mdp is None else _mistaken(mdp, agent.gamma, chosen)
+    unvisited = _unvisited(agent) & (chosen >= 0)
+    cautions = _cautions(summary)
+    if unvisited.any():
+        cautions.append(
+            f"No run ever acted in {unvisited.sum():,} of the {space.n_states:,} states. "
+            "The drawing leaves those out, and their actions in the table rest on no samples."
+        )
+    figures = policy_figure(
+        space.states,
+        space.actions,
+        np.where(unvisited, NO_ACTION, chosen),
+        coordinates=space.coordinates,
+        marked=mistaken,
+        marked_label=NOT_OPTIMAL,
+        caption="The greedy action." if agent.runs == 1 else f"The action that most of the {agent.runs:,} runs take.",
+    )
+    headline = _worth(mdp, agent.gamma, chosen) if mdp and "policy" in summary else []
+    highlighted = None if mistaken is None else mistaken[order]
+    return Decision(headline + _earnings(summary), table, figures, highlighted, cautions, NOT_OPTIMAL)
+
+
+def on_continuous_states(agent: Agent, summary: TrainingSummary, masked: bool) -> Decision | None:
+    """There is no table. If some actions are `masked`, there is no drawing either, since it could show those."""
+    if agent.options.followed_policy() is not None:
+        return None
+    return Decision(_earnings(summary), {}, () if masked else _first_policy(agent), cautions=_cautions(summary))
+
+
+def _mistaken(mdp: MDP, gamma: float, chosen: Ints) -> Flags:
+    return mdp.active & ~optimum(mdp, gamma).optimal[np.arange(mdp.n_states), chosen]
+
+
+def _unvisited(agent: Agent) -> Flags:
+    """[S]. With features, a state learns from others, and so it counts as visited."""
+    visits = readout.visits(agent.rule_state) if agent.layout.tabular else None
+    return np.zeros(agent.space.n_states, bool) if visits is None else visits.sum((0, 2)).numpy() == 0
+
+
+def _worth(mdp: MDP, gamma: float, chosen: Ints) -> list[str]:
+    """What the policy earns by the model, beside the best that can be earned."""
+    best, lost = losses(mdp, gamma, chosen[None])
+    if not len(lost):
+        return []
+    worth = console.amount(best - mdp.sign * float(lost[0]))
+    paid = "cost" if mdp.minimize else "reward"
+    earned = f"an expected {paid} of {worth} from the start"
+    if gamma == 1 and not mdp.episodic:
+        earned = f"a long-run average {paid} of {worth} per step"
+    is_best = worth == console.amount(best)
+    verdict = "which is the best possible" if is_best else f"against {console.amount(best)} for the best possible"
+    return [f"The learned policy has {earned}, {verdict}."]
+
+
+def _earnings(summary: TrainingSummary) -> list[str]:
+    sentences = console.earned(summary)
+    if "policy" in summary and summary["runs"] > 1:
+        policy = summary["policy"]
+        sentences.append(
+            f"Of {summary['runs']:,} independent runs, {policy['optimal_share']:.1%} found an optimal policy, and "
+            f"{policy['within_1_percent_share']:.1%} came within 1% of the best value."
+        )
+    return sentences or [f"This is the greedy policy after {summary['steps']:,} steps."]
+
+
+def _cautions(summary: TrainingSummary) -> list[str]:
+    settling = summary.get("settling")
+    if settling is None or settling["settled"]:
+        return []
+    return [f"The policy has not settled, so more steps may change it: {console.signs_of_settling(settling)}."]
+
+
+def _first_policy(agent: Agent) -> Iterator[Drawing]:
+    """The first run's greedy action, on an even grid over the space."""
+    space = agent.space
+    layout = agent.layout
+    if space.bounds is None or space.n_coordinates not in POINTS_ACROSS or not isinstance(layout, ContinuousLayout):
+        return
+    sides = [np.linspace(low, high, POINTS_ACROSS[space.n_coordinates]) for low, high in space.bounds.reshape(2, -1).T]
+    points = np.stack(np.meshgrid(*sides, indexing="ij"), -1).reshape(math.prod(map(len, sides)), -1)
+    observations = torch.tensor(points).reshape(len(points), *space.bounds.shape[1:])
+    scores = layout.values_at(readout.weights(agent.rule_state)[:1], observations)
+    yield from policy_figure(
+        range(len(points)),
+        space.actions,
+        readout.greedy_policy(scores)[0].numpy(),
+        coordinates=points,
+        caption="The first run's greedy action. Where its episodes never go, that rests on no samples.",
+    )
