@@ -26,10 +26,14 @@ algo:  # what every algorithm takes
   matrix_gain: auto  # none, covariance or a matrix
   averaging: null  # true, false, or the burn-in in steps; null: a mean of the late iterates, if the gain is auto
 
-log: null  # a file of transitions, in place of mdp
-columns:  # the file's own names, where they differ; null ignores an optional column
+log: null  # a table of transitions or of histories, in place of mdp
+columns:  # the file's own names, where they differ; null ignores an optional column; a state may be several, as [wear,age]
   {state: auto, action: auto, next_state: auto, probability: auto, reward: auto, cost: auto, terminated: auto, start: auto,
-   count: auto, duration: auto}
+   count: auto, duration: auto, id: auto, time: auto, truncated: auto}
+end_states: null  # the states of a table in which an episode is over, as [port,wreck]
+period: null  # from one row of a history to the next: 5, month, "15 minutes", or any if only the order counts
+day_first: null  # true or false, where 01/02/2024 leaves it unclear
+sheet: null  # of an .xlsx file, where several have the columns
 decimal: null  # . or , where a file leaves it unclear
 encoding: utf-8  # cp1252 for Excel's plain CSV
 exact_labels: false  # true lets labels differ only in letter case

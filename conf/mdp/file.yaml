@@ -1,4 +1,4 @@
 name: file
-path: ???  # .csv, .parquet or .npz
+path: ???  # .csv, .parquet, .xlsx or .npz
 start: null  # a state's label
 layout: null  # ass for an .npz with P[a,s,s']

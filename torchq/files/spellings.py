@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from torchq.files.writing import from_text
 from torchq.hints import Ints, Labels
 
+EMPTY = -1  # the code of an empty cell
+MISSING_WORDS = "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-"  # in a column of numbers
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 NO_BREAK_SPACES = str.maketrans("\xa0\u202f\u2007", "   ")
 # It fits an int64. A column with gaps is often saved as floats, hence the ".0".
@@ -22,24 +24,39 @@ class LabelCodes:
         self.labels: list[str] = []  # each as it was first spelled
         self._codes: dict[str, int] = {}
 
-    def code(self, cell: str) -> int:
-        """The index in `labels` of the cell's label, which is added if it is new."""
+    def codes(self, cells: Sequence[str]) -> Ints:
+        """The index in `labels` of each cell's label, which is added if it is new. An empty cell gets EMPTY."""
+        return np.array([self._code(cell) if cell else EMPTY for cell in cells])
+
+    def _code(self, cell: str) -> int:
         label = from_text(unicodedata.normalize("NFC", cell))
-        code = self._codes.setdefault(label.translate(NO_BREAK_SPACES), len(self.labels))
+        code = self._codes.setdefault(label if label.isascii() else label.translate(NO_BREAK_SPACES), len(self.labels))
         if code == len(self.labels):
             self.labels.append(label)
         return code
 
 
-def sorted_numbers(labels: Sequence[str]) -> tuple[Labels, Ints]:
-    """Labels that match `WHOLE_NUMBER` in rising order, and the new index of each.
+def sorted_numbers(labels: Sequence[str], missing: Collection[str]) -> tuple[Labels, Ints] | None:
+    """The labels in rising order and the new index of each, if all are whole numbers or `missing`, which get EMPTY.
 
     They become ints, unless every one was written with ".0".
     """
-    numbers, order = np.unique([int(label.removesuffix(".0")) for label in labels], return_inverse=True)
-    if all("." in label for label in labels):
+    if not all(WHOLE_NUMBER.fullmatch(label) or label.lower() in missing for label in labels):
+        return None
+    present = [code for code, label in enumerate(labels) if label.lower() not in missing]
+    if labels and not present:
+        return None
+    order = np.full(len(labels), EMPTY)
+    numbers, order[present] = np.unique([int(labels[code].removesuffix(".0")) for code in present], return_inverse=True)
+    if all("." in labels[code] for code in present):
         return [f"{number}.0" for number in numbers], order
     return numbers.tolist(), order
+
+
+def as_range(labels: Labels) -> Labels:
+    """The labels 0, 1, 2 and so on as a range. Any others stay as they are."""
+    indices = range(len(labels))
+    return indices if labels == list(indices) else labels
 
 
 def first_lookalike(labels: Sequence[str]) -> tuple[int, str] | None:

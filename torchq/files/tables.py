@@ -1,4 +1,4 @@
-"""Reads the columns of CSV and Parquet tables as labels, flags and numbers.
+"""Reads the columns of a table as labels, flags, numbers and times.
 
 Every cell starts as text, so labels stay as typed.
 """
@@ -6,147 +6,150 @@ Every cell starts as text, so labels stay as typed.
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NoReturn
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from torchq import checks, memory
+from torchq import checks
 from torchq.errors import InputError
-from torchq.files import headers, spellings, text
-from torchq.files.database import Database, connect, load_csv, load_parquet, why_unreadable
-from torchq.files.headers import TRUTH, Row
-from torchq.files.numerals import currencies, decimal_mark, number_sql
-from torchq.hints import FilePath, Flags, Floats, Ints, Labels
+from torchq.files import dates, headers, loading, numerals, spellings
+from torchq.files.headers import TRUTH
+from torchq.files.spellings import EMPTY
+from torchq.hints import ColumnMap, Dates, Flags, Floats, Ints, Labels, TableLike
 
-PARQUET_SUFFIXES = ".parquet", ".pq"
-REFUSED_SUFFIXES = ".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".npz", ".npy", ".json", ".zip", ".zst"
-MEMORY_PER_BYTE = 8  # of a file, while it is read
 SAMPLED_CELLS = 50  # different ones, by which an ignored column is judged
 MAX_QUOTED_LENGTH = 60  # characters of a cell, in a message
-EMPTY = -1  # the code of an empty cell
-
-
-def existing_file(path: FilePath) -> Path:
-    """The path with `~` expanded. It is refused unless it is a file."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise InputError(f"{path} is {'a folder, not a file' if path.is_dir() else 'not found'}")
-    return path
+MAX_ENUM_CELLS = 10_000  # different ones; above that, a join finds each row's code sooner
+ISO_MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
+ISO_TYPES = {"TIMESTAMP": rf"{ISO_MOMENT}(Z|\+00|\+00:00)?", "TIMESTAMPTZ": rf"{ISO_MOMENT}(Z|[-+]\d\d(:\d\d)?)"}
 
 
 @contextlib.contextmanager
 def open_table(
-    path: FilePath,
+    table: TableLike,
     required: Sequence[str],
     optional: Sequence[str],
-    encoding: str = "utf-8",
+    on_request: Sequence[str] = (),
     *,
-    columns: Mapping[str, str | None] | None = None,
+    encoding: str = "utf-8",
+    columns: ColumnMap | None = None,
     decimal: str | None = None,
     exact_labels: bool = False,
+    sheet: str | None = None,
 ) -> Iterator["Table"]:
-    """Opens a CSV or Parquet file that must have the `required` columns, and may have the `optional` ones.
+    """Opens a file or a data frame that must have the `required` columns, and may have the `optional` ones.
 
-    `columns` maps our names to the file's, or to None to ignore a column. `decimal` is "." or ",", and `exact_labels`
-    allows labels that differ only in letter case.
+    Those `on_request` are read only if they are mapped, or after `Table.take`. `columns` maps our names to the table's,
+    or to None to ignore a column. `decimal` is "." or ",", and `exact_labels` allows labels that differ only in case.
     """
-    path = existing_file(path)
-    suffix = path.suffix.lower()
-    if suffix in REFUSED_SUFFIXES:
-        raise InputError(f"{path} is not a CSV or Parquet table; save it as one")
-    memory.require(MEMORY_PER_BYTE * path.stat().st_size, f"reading {path}", "use a shorter file")
-    as_text = contextlib.nullcontext() if suffix in PARQUET_SUFFIXES else text.as_utf8(path, str(encoding))
-    try:
-        with as_text as csv_copy, connect() as database:
-            yield Table(database, path, csv_copy, required, optional, columns, decimal, exact_labels)
-    except duckdb.Error as error:
-        raise InputError(why_unreadable(path, error)) from None
+    exact_labels = bool(checks.flags("exact_labels", exact_labels, ()))
+    decimal = decimal and checks.choice("decimal", decimal, (".", ","))
+    names = headers.column_names(required, optional, on_request, columns or {})
+    needed = [names.wanted[name] for name in names.needed]
+    request = loading.Request(list(names.wanted.values()), needed, str(encoding), decimal or ".", sheet)
+    with loading.loaded(table, request) as loaded:
+        yield Table(loaded, names, decimal, exact_labels)
 
 
 class Table:
-    """The wanted columns of a file, without its title and blank rows. `ignored` names its other columns.
+    """The wanted columns of a file or a data frame, without its title and blank rows.
 
     In the database, the table `file` has every cell, and the view `data` has the wanted ones under our names. Its
     column `record` is the row's index in `file`.
     """
 
     def __init__(
-        self,
-        database: Database,
-        path: Path,
-        csv_copy: Path | None,
-        required: Sequence[str],
-        optional: Sequence[str],
-        columns: Mapping[str, str | None] | None = None,
-        decimal: str | None = None,
-        exact_labels: bool = False,
+        self, loaded: loading.Loaded, names: headers.ColumnNames, decimal: str | None, exact_labels: bool
     ) -> None:
-        self.database = database
-        self.path = path
-        self.csv_copy = csv_copy
-        self.exact_labels = bool(checks.flags("exact_labels", exact_labels, ()))
-        self.decimal = decimal and checks.choice("decimal", decimal, (".", ","))
-        known = [*required, *optional]
-        self.mapped = {
-            checks.choice("a key of columns", name, known): theirs
-            for name, theirs in (columns or {}).items()
-            if theirs is not None or name in known
-        }
-        chosen: dict[str, str | None] = {name: name for name in known} | self.mapped
-        self.wanted = {name: theirs for name, theirs in chosen.items() if theirs is not None}
-        self.delimiter = "" if csv_copy is None else text.separator(csv_copy, self.wanted.values())
-        header, self.first_record = self._load()
+        self.database = loaded.database
+        self.origin = loaded.origin
+        self.mapped = names.mapped
+        self.exact_labels = exact_labels
+        self.notation = numerals.Notation(loaded.origin, decimal, loaded.delimiter)
+        self._loaded = loaded
+        self._sql_names = self.database.table("file").columns
+        self._types_made = itertools.count()
 
-        places = headers.find_columns(path, header, self.wanted, self.mapped, required)
+        self._places = headers.find_columns(self.origin, loaded.header, names.wanted, names.needed)
         if self.mapped.get("duration"):
-            headers.refuse_column(path, "duration", str(self.mapped["duration"]))
-        places.pop("duration", None)  # it is known only so that it can be refused, unless it is constant
-        self.headings = {name: str(header[place]).strip() for name, place in places.items()}
-        sql_names = database.table("file").columns
-        self._create_view({name: sql_names[place] for name, place in places.items()})
-
-        width = max(place for place, cell in enumerate(header) if cell) + 1
-        self._refuse_stray_cells(sql_names[width:])
-        others = {
-            str(cell).strip(): sql_names[place]
-            for place, cell in enumerate(header)
-            if cell and place not in places.values()
-        }
-        self.ignored = list(others)
-        self._refuse_misnamed_columns(others)
+            headers.refuse_column(self.origin, "duration", str(self.mapped["duration"]))
+        self._places.pop("duration", None)  # it is known only so that it can be refused, unless it is constant
+        self._content = set(self._places.values())  # a row is blank if these columns are
+        self._create_view()
+        self._refuse_stray_cells()
+        self.refuse_misnamed(*names.wanted)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.headings
+        return name in self._places
 
-    def labels(self, *names: str, optional: Flags | bool = False) -> tuple[list[Ints], Labels]:
-        """Each row's code in some columns that share their labels, and those labels.
+    @property
+    def ignored(self) -> list[str]:
+        """The headings of the columns that are not read."""
+        return list(self._others())
 
-        Whole numbers are put in rising order, and other labels stay as they first appear. In the rows marked
-        `optional`, a later column may be empty, and then repeats the first.
+    def heading(self, name: str) -> str:
+        """The table's own name for one of our columns."""
+        return str(self._loaded.header[self._places[name]]).strip()
+
+    def parts(self, name: str) -> list[str]:
+        """Our names for the columns that `name` stands for: several if it is mapped to a list, or none."""
+        return [part for part in self._places if headers.whole_name(part) == name]
+
+    def take(self, name: str, heading: str, *, as_content: bool) -> None:
+        """Reads the column `heading` as `name` from now on, if the table has it and `name` is not mapped.
+
+        With `as_content`, a row that has only this cell no longer counts as blank.
         """
-        codes = spellings.LabelCodes()
-        columns: list[Ints] = []
+        if name in self.mapped:
+            return
+        unread = [None if place in self._places.values() else cell for place, cell in enumerate(self._loaded.header)]
+        found = headers.find_columns(self.origin, unread, {name: heading}, ())
+        self._places |= found
+        if as_content:
+            self._content.update(found.values())
+        self._create_view()
+
+    def release(self, name: str) -> None:
+        """Counts a column as ignored again."""
+        self._places.pop(name, None)
+
+    def likely(self, name: str) -> list[str]:
+        """The headings of the ignored columns that look as if they were `name`."""
+        return [
+            heading
+            for heading, column in self._others().items()
+            if headers.looks_like(name, heading, functools.cache(functools.partial(self._some_cells, column)))
+        ]
+
+    def refuse_misnamed(self, *names: str, like: str | None = None) -> None:
+        """Refuses the table if it lacks one of these columns, but has one that looks like it, or like `like`."""
         for name in names:
-            cells, cell_of_row = self._distinct(name)
-            column = np.array([codes.code(cell) if cell else EMPTY for cell in cells])[cell_of_row]
-            if "" in cells:
-                if columns:
-                    column = np.where(optional & (column == EMPTY), columns[0], column)
-                if column.min() == EMPTY:
-                    self.refuse(int(column.argmin()), name, "is empty")
-            columns.append(column)
-        labels: Labels = codes.labels
-        if all(map(spellings.WHOLE_NUMBER.fullmatch, codes.labels)):
-            labels, order = spellings.sorted_numbers(codes.labels)
-            columns = [order[column] for column in columns]
-        elif not self.exact_labels:
-            self._refuse_lookalikes(codes.labels, dict(zip(names, columns, strict=True)))
-        indices = range(len(labels))
-        return columns, indices if labels == list(indices) else labels
+            likely = [] if name in self or name in self.mapped else self.likely(like or name)
+            if likely:
+                headers.refuse_column(self.origin, name, *likely)
+
+    def labels(
+        self, *names: str, by_spelling: bool = False, missing: Collection[str] = ()
+    ) -> tuple[list[Ints], Labels]:
+        """Each row's code in some columns that share their labels, and those labels. An empty cell has the code EMPTY.
+
+        Whole numbers are put in rising order, and other labels stay as they first appear, or are sorted `by_spelling`.
+        The words in `missing` count as empty where all other cells are whole numbers.
+        """
+        known = spellings.LabelCodes()
+        columns = []
+        for name in names:
+            cells, cell_of_row = self._distinct(name, by_spelling)
+            columns.append((known.codes(cells), cell_of_row))
+        numbered = spellings.sorted_numbers(known.labels, missing)
+        labels, order = numbered or (known.labels, np.arange(len(known.labels)))
+        coded = [np.append(order, EMPTY)[codes][cell_of_row] for codes, cell_of_row in columns]
+        if numbered is None and not self.exact_labels:
+            self._refuse_lookalikes(known.labels, dict(zip(names, coded, strict=True)))
+        return coded, spellings.as_range(labels)
 
     def flags(self, name: str) -> Flags:
         """A column of true and false, in any of the usual spellings. An empty cell is false."""
@@ -156,73 +159,85 @@ class Table:
                 self.refuse(int((cell_of_row == code).argmax()), name, "is not true, false, 1 or 0")
         return np.array([TRUTH[cell.lower()] for cell in cells])[cell_of_row]
 
-    def numbers(self, *names: str, blank: float = np.nan) -> list[Floats]:
-        """Columns of finite numbers, which share one decimal mark. An empty cell reads as `blank`."""
+    def numbers(self, *names: str, blank: float = np.nan, unchecked: Collection[str] = ()) -> list[Floats]:
+        """Columns of numbers, which share one decimal mark. An empty cell reads as `blank`.
 
-        def read(number: str, name: str) -> Floats:
-            return self._column(
-                f"CASE WHEN coalesce({name}, '') = '' THEN '{blank}'::DOUBLE ELSE coalesce({number}, 'nan') END"
-            )
-
-        columns = [read(f"TRY_CAST({name} AS DOUBLE)", name) for name in names]
-        if self.delimiter == ";" or self.decimal or any(np.isnan(column).any() for column in columns):
-            mark = self.decimal or decimal_mark(self.database, names, self.delimiter, self.path)
-            columns = [read(number_sql(name, mark), name) for name in names]
-            for name in names:
-                signs = currencies(self.database, name)
-                if len(signs) > 1:
-                    raise InputError(f"{self.path}, column {self.headings[name]} mixes {signs[0]} and {signs[1]}")
+        Each number must be finite, except in the columns `unchecked`, where a cell that is no number reads as NaN.
+        """
+        headings = {name: self.heading(name) for name in names}
+        columns = numerals.read(self.database, headings, self.notation, blank)
         for name, column in zip(names, columns, strict=True):
-            bad = ~np.isfinite(column)
-            if bad.any():
-                self.refuse(int(bad.argmax()), name, "is not a finite number")
+            if name not in unchecked:
+                self.refuse_any(~np.isfinite(column), name, "is not a finite number")
         return columns
 
+    def times(self, name: str, day_first: bool | None) -> Dates | Floats:
+        """A column of dates or of numbers. Its parts, such as a date and a time of day, are joined by a space."""
+        parts = self.parts(name)
+        joined = name if len(parts) == 1 else f"concat_ws(' ', {', '.join(parts)})"
+        first = self.database.execute(f"SELECT coalesce({joined}, '') FROM data LIMIT 1").fetchall()[0][0].strip()
+        for sql_type, form in ISO_TYPES.items():  # these may all differ, which is too many for Python
+            if re.fullmatch(form, first):
+                moment = f"if(regexp_full_match({joined}, '{form}'), TRY_CAST({joined} AS {sql_type}), NULL)"
+                moments = self._column(f"coalesce(epoch_us({moment}), {np.iinfo(np.int64).min})").view("datetime64[us]")
+                if not np.isnat(moments).any():
+                    return moments
+        if len(parts) == 1 and dates.are_numbers([first]):
+            return self.numbers(name)[0]
+        cells, cell_of_row = self._distinct(joined)
+        if len(parts) == 1 and dates.are_numbers(cells):
+            return self.numbers(name)[0]
+
+        def refuse(code: int, problem: str) -> NoReturn:
+            self.refuse(int((cell_of_row == code).argmax()), name, problem)
+
+        return dates.read(cells, day_first, refuse)[cell_of_row]
+
+    def refuse_any(self, bad: Flags, name: str, problem: str) -> None:
+        """Refuses the first of the rows that are `bad`, if any is."""
+        if bad.any():
+            self.refuse(int(bad.argmax()), name, problem)
+
     def refuse(self, row: int, name: str, problem: str) -> NoReturn:
-        """Raises an `InputError` that quotes a cell, and says where it is in the file and what its problem is."""
+        """Raises an `InputError` that quotes a cell, and says where it is in the table and what its problem is."""
         record, cell = self.database.execute(f"SELECT record, {name} FROM data LIMIT 1 OFFSET {row}").fetchall()[0]
         quoted = repr(cell[:MAX_QUOTED_LENGTH]) if cell else "the cell"
         raise InputError(
-            f"{self.path}, row {self._row_number(record)}, column {self.headings[name]}: {quoted} {problem}"
+            f"{self.origin}, row {self._loaded.row_number(record)}, column {self.heading(name)}: {quoted} {problem}"
         )
 
-    def _load(self) -> tuple[Row, int]:
-        """Creates the table `file`. Returns the header, and the first record after it."""
-        if self.csv_copy is None:
-            return load_parquet(self.database, self.path), 0
-        load_csv(self.database, self.csv_copy, self.delimiter)
-        top = self.database.execute(f"FROM file LIMIT {text.TITLE_ROWS}").fetchall()
-        header = headers.best_header(top, self.wanted.values())
-        return header, top.index(header) + 1 if top else 0
+    def _others(self) -> dict[str, str]:
+        """Maps each ignored heading to its column in the table `file`."""
+        return {
+            str(cell).strip(): self._sql_names[place]
+            for place, cell in enumerate(self._loaded.header)
+            if cell and place not in self._places.values()
+        }
 
-    def _create_view(self, columns: dict[str, str]) -> None:
-        """Creates the view `data`. `columns` maps our names to those in the table `file`."""
-        cells = ", ".join(f"{column} AS {name}" for name, column in columns.items())
+    def _create_view(self) -> None:
+        cells = ", ".join(f"{self._sql_names[place]} AS {name}" for name, place in self._places.items())
+        content = [self._sql_names[place] for place in sorted(self._content)]
         # "!" is the first character after the space, so the comparison spares most cells the slower trim.
-        filled = " OR ".join(f"({column} >= '!' OR trim({column}) != '')" for column in columns.values())
+        filled = " OR ".join(f"({column} >= '!' OR trim({column}) != '')" for column in content)
         self.database.execute(
-            f"CREATE VIEW data AS SELECT rowid AS record, {cells} FROM file "
-            f"WHERE rowid >= {self.first_record} AND ({filled})"
+            f"CREATE OR REPLACE VIEW data AS SELECT rowid AS record, {cells} FROM file "
+            f"WHERE rowid >= {self._loaded.first_record} AND ({filled})"
         )
         if not self.database.execute("FROM data LIMIT 1").fetchall():
-            raise InputError(f"{self.path} has a header but no rows")
+            raise InputError(f"{self.origin} has a header but no rows")
 
-    def _refuse_stray_cells(self, columns_past_header: Sequence[str]) -> None:
-        for column in columns_past_header:
-            query = f"SELECT min(rowid) FROM file WHERE rowid >= {self.first_record} AND trim({column}) != ''"
+    def _refuse_stray_cells(self) -> None:
+        if not self._loaded.delimiter:
+            return
+        width = max(place for place, cell in enumerate(self._loaded.header) if cell) + 1
+        for column in self._sql_names[width:]:
+            query = f"SELECT min(rowid) FROM file WHERE rowid >= {self._loaded.first_record} AND trim({column}) != ''"
             record = self.database.execute(query).fetchall()[0][0]
             if record is not None:
                 raise InputError(
-                    f"{self.path}, row {self._row_number(record)} has more cells than the header; "
-                    f"look for a stray {self.delimiter!r}, such as a decimal comma"
+                    f"{self.origin}, row {self._loaded.row_number(record)} has more cells than the header; "
+                    f"look for a stray {self._loaded.delimiter!r}, such as a decimal comma"
                 )
-
-    def _refuse_misnamed_columns(self, others: dict[str, str]) -> None:
-        """`others` maps each ignored heading to its column in the table `file`."""
-        for name, heading in itertools.product(self.wanted, others):
-            cells = functools.cache(functools.partial(self._some_cells, others[heading]))
-            if name not in self.headings and headers.looks_like(name, heading, cells):
-                headers.refuse_column(self.path, name, heading)
 
     def _refuse_lookalikes(self, labels: list[str], columns: dict[str, Ints]) -> None:
         lookalike = spellings.first_lookalike(labels)
@@ -231,24 +246,30 @@ class Table:
         code, earlier = lookalike
         name = next(name for name, column in columns.items() if code in column)
         problem = f"is nearly the same as {earlier!r}; spell them alike, or give exact_labels=true if they differ"
-        self.refuse(int((columns[name] == code).argmax()), name, problem)
+        self.refuse_any(columns[name] == code, name, problem)
 
     def _some_cells(self, column: str) -> list[str]:
         cell = f"trim(coalesce({column}, ''))"
         query = f"SELECT DISTINCT {cell} FROM file WHERE rowid IN (SELECT record FROM data) LIMIT {SAMPLED_CELLS}"
         return [row[0] for row in self.database.execute(query).fetchall()]
 
-    def _distinct(self, name: str) -> tuple[list[str], Ints]:
-        """A column's different cells in order of appearance, and each row's index among them."""
-        cell = f"coalesce({name}, '')"
+    def _distinct(self, expression: str, by_spelling: bool = False) -> tuple[list[str], Ints]:
+        """A column's different cells, in order of appearance or of spelling, and each row's index among them."""
+        cell = f"coalesce({expression}, '')"
+        order = "trim(cell), cell" if by_spelling else "min(record)"
         self.database.execute(
-            f"CREATE TYPE {name}_cells AS ENUM (SELECT {cell} FROM data GROUP BY ALL ORDER BY min(record))"
+            f"CREATE OR REPLACE TABLE cells AS SELECT {cell} AS cell FROM data GROUP BY cell ORDER BY {order}"
         )
-        cells = self.database.execute(f"SELECT enum_range(NULL::{name}_cells)").fetchall()[0][0]
-        return list(map(str.strip, cells)), self._column(f"enum_code({cell}::{name}_cells)")
+        cells = list(map(str.strip, self.database.execute("FROM cells").fetchnumpy()["cell"]))
+        if len(cells) <= MAX_ENUM_CELLS:
+            enum = f"cells{next(self._types_made)}"
+            self.database.execute(f"CREATE TYPE {enum} AS ENUM (FROM cells ORDER BY rowid)")
+            return cells, self._column(f"enum_code({cell}::{enum})")
+        query = f"SELECT record, cells.rowid::INTEGER AS code FROM data JOIN cells ON {cell} = cell"
+        joined = self.database.execute(query).fetchnumpy()  # in no order
+        codes = np.full(joined["record"].max() + 1, EMPTY, np.int32)
+        codes[joined["record"]] = joined["code"]
+        return cells, codes[codes != EMPTY]
 
     def _column(self, expression: str) -> NDArray[Any]:
         return np.asarray(self.database.execute(f"SELECT {expression} AS cells FROM data").fetchnumpy()["cells"])
-
-    def _row_number(self, record: int) -> int:
-        return record + 1 if self.csv_copy is None else text.row_number(self.csv_copy, self.delimiter, record)

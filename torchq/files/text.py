@@ -5,7 +5,6 @@ import csv
 import gzip
 import itertools
 import shutil
-import tempfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -15,32 +14,24 @@ from torchq.errors import InputError
 from torchq.files import headers
 
 SEPARATORS = ",;\t|"
-TITLE_ROWS = 50  # how far down the header may be
 CHUNK = 2**20  # characters that are copied at a time
 
 
-@contextlib.contextmanager
-def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
-    """A temporary copy in UTF-8, with one kind of line end. DuckDB's own lenient mode would drop stray cells."""
+def copy_as_utf8(path: Path, encoding: str, copy: Path) -> None:
+    """Writes a copy in UTF-8, with one kind of line end. DuckDB's own lenient mode would drop stray cells."""
     opener: Callable[..., TextIO] = gzip.open if path.suffix.lower() == ".gz" else open
-    with tempfile.TemporaryDirectory(prefix="torchq-") as folder:
-        copy = Path(folder) / "table.csv"
-        try:
-            with (
-                opener(path, "rt", encoding=encoding) as source,
-                copy.open("w", encoding="utf-8", newline="") as target,
-            ):
-                shutil.copyfileobj(source, target, CHUNK)
-        except LookupError:
-            raise InputError(f"encoding must name one, such as utf-8, cp1252 or utf-16; got {encoding!r}") from None
-        except UnicodeError:
-            raise InputError(
-                f"{path} is not {encoding.upper()} text; save it as CSV UTF-8, or give its encoding, "
-                "such as encoding=cp1252 (Excel's CSV) or encoding=utf-16"
-            ) from None
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{path} could not be unpacked: {error}") from None
-        yield copy
+    try:
+        with opener(path, "rt", encoding=encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
+            shutil.copyfileobj(source, target, CHUNK)
+    except LookupError:
+        raise InputError(f"encoding must name one, such as utf-8, cp1252 or utf-16; got {encoding!r}") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding.upper()} text; save it as CSV UTF-8, or give its encoding, "
+            "such as encoding=cp1252 (Excel's CSV) or encoding=utf-16"
+        ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} could not be unpacked: {error}") from None
 
 
 def separator(path: Path, names: Collection[str]) -> str:
@@ -50,7 +41,8 @@ def separator(path: Path, names: Collection[str]) -> str:
     """
 
     def fit(mark: str) -> tuple[int, int]:
-        header = headers.best_header((row for _, row in itertools.islice(_rows(path, mark), TITLE_ROWS)), names)
+        top = itertools.islice(_rows(path, mark), headers.TITLE_ROWS)
+        header = headers.best_header((row for _, row in top), names)
         return headers.matches(header, names), len(header)
 
     return max(SEPARATORS, key=fit)

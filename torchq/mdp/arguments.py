@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Required, TypeAlias, TypedDict
 
-from torchq.hints import ByState, Floats, Ints, LabelsLike, Numbers, TableOptions
+from torchq.hints import ByState, EndStates, Floats, Ints, LabelsLike, Numbers, TableOptions
 
 Start: TypeAlias = ByState | Hashable  # a distribution over the states, or one state's label or index
 
@@ -37,6 +37,7 @@ class LoadOptions(TableOptions, total=False):
 
     start: Start | None
     layout: str | None
+    end_states: EndStates | None
 
 
 class OutcomeArguments(PairOptions, total=False):

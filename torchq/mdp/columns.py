@@ -27,6 +27,7 @@ class Columns(NamedTuple):
     actions: Labels
     counts: Ints | None = None  # in a log, how often each row occurred, unless each did once
     scatter: Floats | None = None  # where a row's reward is a mean, the sum of squared deviations from it
+    group: Ints | None = None  # in a log with ids, each row's id as a code from 0, whatever the order of the rows
 
     @property
     def pair(self) -> Ints:
@@ -43,6 +44,7 @@ class Columns(NamedTuple):
             terminated=self.terminated[chosen],
             counts=None if self.counts is None else self.counts[chosen],
             scatter=None if self.scatter is None else self.scatter[chosen],
+            group=None if self.group is None else self.group[chosen],
         )
 
 
@@ -77,12 +79,12 @@ def checked_columns(
 
     `paid` comes from `payments`. `MDP.from_outcomes` says when whole numbers are labels.
     """
-    reward = _checked_payments(*paid)
+    reward = checked_payments(*paid)
     rows = len(reward)
     ended = np.zeros(rows, bool) if terminated is None else checks.flags("terminated", terminated, (rows,))
-    state = _column("state", state, rows)
-    action = _column("action", action, rows)
-    next_state = _column("next_state", next_state, rows)
+    state = sized_column("state", state, rows)
+    action = sized_column("action", action, rows)
+    next_state = sized_column("next_state", next_state, rows)
     if ended.any():
         next_state = _placeholders_replaced(next_state, state, ended)
     state_codes, states = _encode("states", {"state": state, "next_state": next_state}, states, rows, indexed)
@@ -91,7 +93,8 @@ def checked_columns(
     return Columns(state_codes[0], action_codes[0], state_codes[1], reward, ended, states, actions)
 
 
-def _checked_payments(name: str, values: object) -> Floats:
+def checked_payments(name: str, values: object) -> Floats:
+    """A column of rewards or of costs, as finite floats."""
     amounts = checks.reals(name, values)
     if amounts.ndim != 1 or not amounts.size:
         raise InputError(f"{name} must be a 1-D array with at least one entry; got shape {list(amounts.shape)}")
@@ -99,7 +102,8 @@ def _checked_payments(name: str, values: object) -> Floats:
     return amounts
 
 
-def _column(name: str, column: object, rows: int) -> Collection[Hashable]:
+def sized_column(name: str, column: object, rows: int) -> Collection[Hashable]:
+    """The column itself, if it has an entry for each row."""
     if not isinstance(column, Sized) or len(column) != rows:
         raise InputError(f"{name} must be a 1-D array of {rows} entries, like the rewards")
     return cast(Collection[Hashable], column)
@@ -109,7 +113,7 @@ def _placeholders_replaced(
     next_state: Collection[Hashable], state: Collection[Hashable], ended: Flags
 ) -> Collection[Hashable]:
     """A row that terminates may give None, NaN or -1 for its next state. It gets its own state instead."""
-    if _is_numeric(next_state) and _is_numeric(state):
+    if is_numeric(next_state) and is_numeric(state):
         given = checks.array("next_state", next_state, ended.shape)
         placeholder = ended & ((given == -1) | (given != given))
         return np.where(placeholder, checks.array("state", state, ended.shape), given)
@@ -122,7 +126,7 @@ def _encode(
 ) -> tuple[list[Ints], Labels]:
     """Columns that share their labels, as indices; and those labels, which are found if none are given."""
     labels = None if given is None else checked_labels(kind, given, len(given))
-    if all(map(_is_numeric, columns.values())):
+    if all(map(is_numeric, columns.values())):
         numbers = {name: checks.array(name, column, (rows,)) for name, column in columns.items()}
         return _encode_numbers(numbers, labels, indexed)
     codes = {label: code for code, label in enumerate(labels or ())}
@@ -164,7 +168,8 @@ def _unknown_label(name: str, row: int, label: str) -> InputError:
     return InputError(f"{name}[{row}] is {label}, which is missing or not among the labels")
 
 
-def _is_numeric(column: Collection[Hashable]) -> bool:
+def is_numeric(column: Collection[Hashable]) -> bool:
+    """Whether a column holds numbers, as opposed to other labels."""
     if isinstance(column, list | tuple):
         return not any(isinstance(value, str | tuple | None) for value in column)
     dtype = getattr(column, "dtype", None)

@@ -1,6 +1,7 @@
-"""Model files: a table of outcomes (CSV or Parquet), or NumPy arrays (.npz). The formats are in docs/formats.md."""
+"""Model files: a table of outcomes, or NumPy arrays (.npz). The formats are in docs/formats.md."""
 
 import json
+import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.files import tables, writing
+from torchq.files import loading, tables, writing
 from torchq.files.database import connect
-from torchq.hints import FilePath, Floats, Ints, Labels, Numbers, TableOptions
+from torchq.files.spellings import EMPTY
+from torchq.hints import EndStates, FilePath, Floats, Ints, Labels, Numbers, TableLike, TableOptions
 from torchq.mdp.arguments import Start
 from torchq.mdp.arrays import LAYOUTS
 from torchq.mdp.labels import label_from_json
 from torchq.mdp.outcomes import Outcomes
 from torchq.mdp.space import Space
+from torchq.mdp.state_columns import read_states
 
 NPZ_VERSION = 1
 NPZ_MEMORY_PER_BYTE = 4  # of the unpacked arrays, while the model is built
@@ -32,41 +35,30 @@ COMMON_ARRAYS = "rewards", "costs", "terminated", "start", "states", "actions", 
 class ModelFile(NamedTuple):
     """What a model file holds, before it is checked as a model."""
 
-    path: Path
+    path: str  # or what messages call a data frame
     arguments: dict[str, Any]  # of `MDP.from_arrays` if they include P, and otherwise of `MDP.from_outcomes`
     ignored_columns: list[str]
 
 
 def read_model(
-    path: FilePath, start: Start | None = None, layout: str | None = None, **table_options: Unpack[TableOptions]
+    path: TableLike,
+    start: Start | None = None,
+    layout: str | None = None,
+    end_states: EndStates | None = None,
+    **table_options: Unpack[TableOptions],
 ) -> ModelFile:
-    """Reads a model file. `start` and `layout`, if given, replace the file's own."""
-    path = tables.existing_file(path)
+    """Reads a model from a file or a data frame. `start` and `layout`, if given, replace the file's own."""
     if layout is not None:
         checks.choice("layout", layout, LAYOUTS)
-    file = _read_npz(path, layout) if path.suffix.lower() == ".npz" else _read_table(path, table_options)
+    if isinstance(path, str | os.PathLike) and Path(path).suffix.lower() == ".npz":
+        if end_states is not None:
+            raise InputError(f"end_states is for tables; in {path}, mark the outcomes that end as terminated")
+        file = _read_npz(loading.existing_file(path), layout)
+    else:
+        file = _read_table(path, end_states, table_options)
     if start is not None:
         file.arguments["start"] = start
     return file
-
-
-def read_transitions(table: tables.Table, *other_numbers: str) -> dict[str, Any]:
-    """The columns that models and logs share, and the named columns of numbers, as keyword arguments."""
-    paid = _payment_column(table)
-    terminated = table.flags("terminated") if "terminated" in table else None
-    optional = False if terminated is None else terminated
-    (state, next_state), states = table.labels("state", "next_state", optional=optional)
-    (action,), actions = table.labels("action")
-    numbers = dict(zip([f"{paid}s", *other_numbers], table.numbers(paid, *other_numbers), strict=True))
-    return {
-        "state": state,
-        "action": action,
-        "next_state": next_state,
-        "terminated": terminated,
-        "states": states,
-        "actions": actions,
-        "indexed": True,
-    } | numbers
 
 
 def write_model(path: FilePath, space: Space, outcomes: Outcomes, initial: Floats) -> None:
@@ -91,31 +83,49 @@ def write_model(path: FilePath, space: Space, outcomes: Outcomes, initial: Float
     _write_table(path, suffix, {**columns, **labelled, "start": initial[state]})
 
 
-def _payment_column(table: tables.Table) -> str:
+def payment_column(table: tables.Table) -> str:
     """Which of `reward` and `cost` to read. One that the user mapped comes before the other."""
     present = [name for name in ("reward", "cost") if name in table]
     if not present:
         raise InputError(
-            f"{table.path} has no column reward or cost; rename one, or map it with columns={{reward: ...}}"
+            f"{table.origin} has no column reward or cost; rename one, or map it with columns={{reward: ...}}"
         )
     chosen = [name for name in present if name in table.mapped] or present
     if len(chosen) > 1:
         raise InputError(
-            f"{table.path} has both a reward and a cost column; keep one, or choose with columns={{cost: null}}"
+            f"{table.origin} has both a reward and a cost column; keep one, or choose with columns={{cost: null}}"
         )
     return chosen[0]
 
 
-def _read_table(path: Path, options: TableOptions) -> ModelFile:
-    with tables.open_table(path, OUTCOME_ARRAYS, (*SHARED_COLUMNS, "start"), **options) as table:
-        arguments = read_transitions(table, "probability")
-        probability = arguments["probability"]
-        bad = (probability < 0) | (probability > 1 + checks.SUM_TOLERANCE)
-        if bad.any():
-            table.refuse(int(bad.argmax()), "probability", "is not from 0 to 1")
+def _read_table(source: TableLike, end_states: EndStates | None, options: TableOptions) -> ModelFile:
+    with tables.open_table(source, OUTCOME_ARRAYS, (*SHARED_COLUMNS, "start"), **options) as table:
+        paid = payment_column(table)
+        terminated = table.flags("terminated") if "terminated" in table else None
+        state, next_state, states, ends = read_states(table, terminated, end_states)
+        (action,), actions = table.labels("action")
+        table.refuse_any(action == EMPTY, "action", "is empty")
+        amounts, probability = table.numbers(paid, "probability")
+        outside = (probability < 0) | (probability > 1 + checks.SUM_TOLERANCE)
+        table.refuse_any(outside, "probability", "is not from 0 to 1")
+        if ends.any():
+            problem = "is paid in an end state, where nothing follows; pay it on the rows that lead there"
+            table.refuse_any(ends[state] & (amounts != 0), paid, problem)
+            terminated = ends[state] | ends[next_state] | (False if terminated is None else terminated)
+        arguments = {
+            "state": state,
+            "action": action,
+            "next_state": next_state,
+            "probability": probability,
+            f"{paid}s": amounts,
+            "terminated": terminated,
+            "states": states,
+            "actions": actions,
+            "indexed": True,
+        }
         if "start" in table:
-            arguments["start"] = _read_start(table, arguments["state"], len(arguments["states"]))
-    return ModelFile(path, arguments, table.ignored)
+            arguments["start"] = _read_start(table, state, len(states))
+        return ModelFile(table.origin, arguments, table.ignored)
 
 
 def _read_start(table: tables.Table, state: Ints, n_states: int) -> Floats:
@@ -124,9 +134,7 @@ def _read_start(table: tables.Table, state: Ints, n_states: int) -> Floats:
     given = weights != 0
     start = np.zeros(n_states)
     start[state[given]] = weights[given]
-    bad = given & (weights != start[state])
-    if bad.any():
-        table.refuse(int(bad.argmax()), "start", "differs from another row of the same state")
+    table.refuse_any(given & (weights != start[state]), "start", "differs from another row of the same state")
     return start
 
 
@@ -154,7 +162,7 @@ def _read_npz(path: Path, layout: str | None) -> ModelFile:
         arguments["indexed"] = True
     for name, saved in labels.items():
         arguments[name] = range(saved) if isinstance(saved, int) else list(map(label_from_json, saved))
-    return ModelFile(path, arguments, [])
+    return ModelFile(str(path), arguments, [])
 
 
 def _require_model_arrays(path: Path, names: list[str]) -> None:

@@ -3,35 +3,59 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.hints import ArrayLike, Column, FilePath, Flags, Ints, Labels, LabelsLike, Numbers, TableOptions
+from torchq.hints import ArrayLike, Column, EndStates, Flags, Floats, Ints, LabelsLike, Period, TableLike, TableOptions
 from torchq.mdp import empirical, graphs
-from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
-from torchq.mdp.space import Space
+from torchq.mdp.columns import Columns, checked_payments, mention_ignored, payments
+from torchq.mdp.space import Space, require_table
 from torchq.protocols import Collector, Learner, Session, Source
+from torchq.sources import log_arrays
+from torchq.sources.histories import Transitions, transitions
 from torchq.sources.replay import ReplayCollector, next_row
 
-MAX_COUNT = 10**12
-NO_COUNT = f"is not a whole number from 0 to {MAX_COUNT:.0e}"
+if TYPE_CHECKING:
+    from torchq.files.numerals import Notation
+
 BYTES_PER_REPLAYED_ROW = 80
 FINGERPRINT_BYTES = 7  # so that it fits a signed 64-bit integer
 
 
 class Log(Source):
-    """Recorded transitions, as 1-D columns with one entry each, and either `reward` or `cost`.
+    """Recorded transitions, as columns with one entry for each row, and either `reward` or `cost`.
 
-    States and actions are labels or indices, as in `MDP.from_outcomes`. Rows need not follow each other, and `count`
-    says how often each occurred.
+    States and actions are labels or indices, as in `MDP.from_outcomes`. States may also be continuous readings, as
+    [rows] or [rows, D]: each different point is then a label. With `next_state`, rows need not follow each other.
     A row is unusable if it leads, without terminating, to a state whose future the log never shows.
+
+    >>> import torchq as tq
+    >>> tq.Log(["low", "high", "low"], ["push", "push", None], [1, 6, None], id=[7, 7, 7])
+    Log(2 rows, 2 states, 1 actions)
+
+    Args:
+        id, time: in place of `next_state`. A row then leads to the state of the same id's row one period later. An
+            id's last row is no transition unless it is terminated, and needs no action or reward.
+        truncated: true where an episode was cut short. The next row starts another.
+        end_states: the labels of the states in which an episode is over.
+        count: how often each row occurred; without `next_state`, how often its whole history did.
+        period: the time from one row to the next, such as 5, "month" or "15 minutes", or "any" if only the order
+            counts. By default it is found from the times.
+        day_first: whether a date such as 01/02/2024 begins with its day.
+
+    Attributes:
+        columns: the transitions. Their `group` is the id's code. With a time, they are sorted by id and time.
+        starts: [S], how many episodes begin in each state; None if the log cannot tell.
+        notes: sentences on the period, and on the rows that were left out.
+        state_names: the headings of the state's columns.
     """
 
     kind = "the log"
     ignored_columns: Sequence[str] = ()  # of the file that it was loaded from
+    _notation: "Notation | None" = None  # of that file's numbers
 
     def __init__(
         self,
@@ -42,53 +66,76 @@ class Log(Source):
         terminated: ArrayLike | None = None,
         *,
         cost: ArrayLike | None = None,
+        id: Column | None = None,
+        time: Column | None = None,
+        truncated: ArrayLike | None = None,
+        end_states: EndStates | None = None,
+        count: ArrayLike | None = None,
+        period: Period | None = None,
+        day_first: bool | None = None,
         states: LabelsLike | None = None,
         actions: LabelsLike | None = None,
-        count: ArrayLike | None = None,
         indexed: bool = False,
     ) -> None:
-        self.minimize = cost is not None
         paid = payments(reward, cost)
-        columns = checked_columns(state, action, next_state, paid, terminated, states, actions, indexed)
-        self.columns = _owned(columns if count is None else _with_counts(columns, count))
-        self.states = self.columns.states
-        self.actions = self.columns.actions
+        given = log_arrays.Arrays(state, action, paid, next_state, terminated, truncated, id, time, count)
+        records = log_arrays.read_records(given, states, actions, indexed, end_states, _checked_order(day_first))
+        self._keep(transitions(records, period), cost is not None, getattr(state, "columns", None))
 
     @classmethod
     def of(cls, columns: Columns, minimize: bool) -> "Log":
         """A log of columns that torchq has made itself."""
         log = cls.__new__(cls)
-        vars(log).update(columns=_owned(columns), minimize=minimize, states=columns.states, actions=columns.actions)
+        log._keep(Transitions(columns, None, []), minimize, None)
         return log
 
     @classmethod
     def load(
         cls,
-        path: FilePath,
+        path: TableLike,
         *,
+        end_states: EndStates | None = None,
+        period: Period | None = None,
+        day_first: bool | None = None,
         states: LabelsLike | None = None,
         actions: LabelsLike | None = None,
         **options: Unpack[TableOptions],
     ) -> "Log":
-        """A log from a CSV or Parquet table.
+        """A log from a CSV, Parquet or .xlsx file, or from a pandas, polars or pyarrow frame.
 
-        Options: `columns={"state": "their name"}`, `decimal`, `encoding`, `exact_labels`.
-        `states` and `actions` fix the order of the labels, so that several logs can train one agent.
+        Options: `columns={"id": "machine", "time": "date", "state": ["wear", "age"]}`, `decimal`, `encoding`,
+        `exact_labels`, `sheet`. `states` and `actions` fix the order of the labels, so that several logs can train one
+        agent. The other arguments are the constructor's.
         """
-        from torchq.files.tables import open_table
-        from torchq.mdp.files import SHARED_COLUMNS, read_transitions
+        from torchq.files.tables import open_table  # DuckDB is imported only if it is used
+        from torchq.mdp.files import payment_column
+        from torchq.sources.log_tables import ON_REQUEST, OPTIONAL, REQUIRED, read_records
 
-        with open_table(path, ("state", "action", "next_state"), (*SHARED_COLUMNS, "count"), **options) as table:
-            arguments = read_transitions(table, "count") if "count" in table else read_transitions(table)
-            if "count" in table and _not_counts(arguments["count"]).any():
-                table.refuse(int(_not_counts(arguments["count"]).argmax()), "count", NO_COUNT)
-        for name, labels, columns in ("states", states, ("state", "next_state")), ("actions", actions, ("action",)):
-            if labels is not None:
-                recode = _places(path, name, arguments[name], labels)
-                arguments |= {column: recode[arguments[column]] for column in columns} | {name: labels}
-        log = cls(reward=arguments.pop("rewards", None), cost=arguments.pop("costs", None), **arguments)
+        with open_table(path, REQUIRED, OPTIONAL, ON_REQUEST, **options) as table:
+            found = transitions(read_records(table, states, actions, end_states, _checked_order(day_first)), period)
+        paid = payment_column(table)
+        checked_payments(f"{paid}s", found.columns.reward)
+        require_table(len(found.columns.states), len(found.columns.actions))
+        log = cls.__new__(cls)
+        log._keep(found, paid == "cost", [table.heading(part) for part in table.parts("state")])
         log.ignored_columns = table.ignored
+        log._notation = table.notation
         return log
+
+    def coordinates(self) -> Floats:
+        """[S,D]: the labels of the states, read as numbers."""
+        from torchq.sources.readings import as_numbers
+
+        return as_numbers(self.states, self.state_names, self._notation)
+
+    def _keep(self, found: Transitions, minimize: bool, state_names: LabelsLike | None) -> None:
+        self.columns = _owned(found.columns)
+        self.starts = found.starts
+        self.notes = found.notes
+        self.minimize = minimize
+        self.states = self.columns.states
+        self.actions = self.columns.actions
+        self.state_names = ["state"] if state_names is None else list(map(str, state_names))
 
     def __len__(self) -> int:
         return len(self.columns.state)
@@ -175,27 +222,8 @@ class Log(Source):
         return 1 + int.from_bytes(digest.digest()[:FINGERPRINT_BYTES])
 
 
-def _not_counts(values: Numbers) -> Flags:
-    return ~((values >= 0) & (values <= MAX_COUNT) & (values % 1 == 0))
-
-
-def _with_counts(columns: Columns, count: ArrayLike) -> Columns:
-    counts = checks.array("count", count, columns.reward.shape)
-    bad = _not_counts(counts)
-    if bad.any():
-        raise InputError(f"count[{bad.argmax()}] is {counts[bad.argmax()]}, which {NO_COUNT}")
-    if not counts.any():
-        raise InputError("every count of the log is 0")
-    return columns._replace(counts=counts.astype(np.int64)).rows(counts > 0)
-
-
-def _places(path: FilePath, name: str, found: Labels, given: LabelsLike) -> Ints:
-    """Where each of a file's labels is among those that the user gave."""
-    places = {str(label): k for k, label in enumerate(given)}
-    missing = [label for label in found if str(label) not in places]
-    if missing:
-        raise InputError(f"{path} has the label {missing[0]!r}, which is not among the {name} given")
-    return np.array([places[str(label)] for label in found])
+def _checked_order(day_first: bool | None) -> bool | None:
+    return None if day_first is None else bool(checks.flags("day_first", day_first, ()))
 
 
 def _owned(columns: Columns) -> Columns:

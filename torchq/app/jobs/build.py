@@ -43,7 +43,7 @@ def source(settings: Settings) -> Source:
 
 def log(settings: Settings) -> Log:
     """The log that the settings name."""
-    return Log.load(str(settings.log), **_table_options(settings))
+    return Log.load(str(settings.log), period=settings.period, day_first=settings.day_first, **_table_options(settings))
 
 
 def model(settings: Settings) -> MDP:
@@ -89,6 +89,8 @@ def _table_options(settings: Settings) -> Tree:
         "decimal": settings.decimal,
         "encoding": settings.encoding,
         "exact_labels": settings.exact_labels,
+        "sheet": settings.sheet,
+        "end_states": settings.end_states,
     }
 
 

@@ -19,7 +19,8 @@ from torchq.training.checkpoint import FILE_NAME
 from torchq.training.history import History
 
 FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence"  # they leave the steps so far as they are
-READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels"  # free too: a model is known by its content
+# Free too, since a model is known by its content.
+READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels", "sheet", "end_states"
 TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
 
 FILE_CHANGED = (

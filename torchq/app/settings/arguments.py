@@ -14,7 +14,9 @@ from torchq.app.settings.schema import CONFIG_FOLDER, GROUPS, MAX_SHARDS, defaul
 from torchq.errors import InputError
 
 PRIMARY = "torchq_job"  # the name under which Hydra is given the primary config
-TEXT_KEYS = "log", "resume", "mdp.path", "hydra.run.dir", "hydra.sweep.dir", "decimal"
+TEXT_KEYS = "log", "resume", "mdp.path", "hydra.run.dir", "hydra.sweep.dir", "decimal", "sheet", "end_states"
+LIST_KEYS = "columns.state", "columns.next_state", "columns.id", "columns.time", "end_states"
+PLAIN_LIST = re.compile(r"""\[([^]['"]+)\]""")  # with no quotes, and no list inside
 SWEEP_FLAGS = "-m", "--multirun"
 
 
@@ -50,6 +52,9 @@ def _with_text_quoted(argument: str, sweeping: bool) -> str:
     """Hydra's grammar would trip on characters that paths and column names often hold."""
     key, _, value = argument.partition("=")
     is_text = (key in TEXT_KEYS or key.startswith("columns.")) and value != "null"
+    if key in LIST_KEYS and value.startswith("[") and value.endswith("]"):
+        names = PLAIN_LIST.fullmatch(value)
+        return f"{key}=[{','.join(quoted(name.strip()) for name in names[1].split(','))}]" if names else argument
     if not is_text or re.match(r"""['"]|\$\{""", value) or (sweeping and "," in value):
         return argument
     return f"{key}={quoted(os.path.expanduser(value))}"

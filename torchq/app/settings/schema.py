@@ -14,6 +14,7 @@ from omegaconf.errors import ConfigKeyError, ValidationError
 from torchq.errors import InputError
 
 Tree: TypeAlias = dict[str, Any]  # nested settings as plain data, as YAML and JSON hold them
+Names: TypeAlias = Any  # one, a list of them, or None; OmegaConf has no union with a list
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _INSTALLED = _PACKAGE / "conf"
@@ -27,9 +28,9 @@ CLOSE_ENOUGH = 0.55  # for a misspelt key to get a suggestion, on difflib's scal
 class ColumnNames:
     """A file's own name for each column: "auto" if it is ours, and None to ignore the column."""
 
-    state: str | None
+    state: Names
     action: str | None
-    next_state: str | None
+    next_state: Names
     probability: str | None
     reward: str | None
     cost: str | None
@@ -37,6 +38,9 @@ class ColumnNames:
     start: str | None
     count: str | None
     duration: str | None
+    id: Names
+    time: Names
+    truncated: str | None
 
 
 @dataclasses.dataclass
@@ -66,6 +70,10 @@ class Settings:
     algo: Tree
     log: str | None
     columns: ColumnNames
+    end_states: Names
+    period: int | float | str | None
+    day_first: bool | None
+    sheet: str | None
     decimal: str | None
     encoding: str
     exact_labels: bool
