@@ -34,7 +34,7 @@ def _from_pandas(frame: "pandas.DataFrame") -> tuple[object, list[str]]:
     header = [str(name) for name in frame.columns]
     readable = frame.set_axis([f"column{k}" for k in range(len(header))], axis="columns").reset_index(drop=True)
     for name in readable.columns:
-        readable[name] = _readable(readable[name])
+        readable[name] = _readable(readable[name].infer_objects())
     return readable, header
 
 

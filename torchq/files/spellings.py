@@ -15,6 +15,19 @@ COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 NO_BREAK_SPACES = str.maketrans("\xa0\u202f\u2007", "   ")
 # It fits an int64. A column with gaps is often saved as floats, hence the ".0".
 WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
+PLAIN_LINES = re.compile(r"[!#-&(-\-/-~\n]*")  # printable ASCII, with no space, quote or full stop
+
+
+def narrow(size: int) -> np.dtype[np.signedinteger]:
+    """The smallest type for the codes of `size` labels, and EMPTY. Narrow columns are sorted much sooner."""
+    return np.min_scalar_type(-size - 2)
+
+
+def plainly_differ(cells: Sequence[str]) -> bool:
+    """A quick test that no cell is empty, or is the same label as another or looks like it. It may miss that."""
+    lines = "\n".join(cells)
+    different = set(lines.lower().split("\n"))
+    return bool(PLAIN_LINES.fullmatch(lines)) and len(different) == len(cells) and "" not in different
 
 
 class LabelCodes:

@@ -131,25 +131,26 @@ class Table:
             if likely:
                 headers.refuse_column(self.origin, name, *likely)
 
-    def labels(
-        self, *names: str, by_spelling: bool = False, missing: Collection[str] = ()
-    ) -> tuple[list[Ints], Labels]:
+    def labels(self, *names: str, missing: Collection[str] = ()) -> tuple[list[Ints], Labels]:
         """Each row's code in some columns that share their labels, and those labels. An empty cell has the code EMPTY.
 
-        Whole numbers are put in rising order, and other labels stay as they first appear, or are sorted `by_spelling`.
-        The words in `missing` count as empty where all other cells are whole numbers.
+        Whole numbers are put in rising order, and other labels stay as they first appear. The words in `missing` count
+        as empty where all other cells are whole numbers.
         """
-        known = spellings.LabelCodes()
-        columns = []
-        for name in names:
-            cells, cell_of_row = self._distinct(name, by_spelling)
-            columns.append((known.codes(cells), cell_of_row))
-        numbered = spellings.sorted_numbers(known.labels, missing)
-        labels, order = numbered or (known.labels, np.arange(len(known.labels)))
-        coded = [np.append(order, EMPTY)[codes][cell_of_row] for codes, cell_of_row in columns]
-        if numbered is None and not self.exact_labels:
-            self._refuse_lookalikes(known.labels, dict(zip(names, coded, strict=True)))
-        return coded, spellings.as_range(labels)
+        return self._labels({name: self._distinct(name) for name in names}, missing)
+
+    def ids(self, name: str) -> Ints:
+        """Codes from 0 that rise with a column's labels, whatever the order of the rows. Not every code need occur."""
+        whole = f"TRY_CAST({name} AS BIGINT)"
+        plain_number = f"coalesce({whole}::VARCHAR = {name} AND {whole} >= 0, false)"
+        if not self.database.execute(f"FROM data WHERE NOT {plain_number} LIMIT 1").fetchall():
+            return self._column(whole)
+        cells, cell_of_row = self._distinct(name, by_spelling=True)
+        if not any(map(str.isdigit, cells)) and spellings.plainly_differ(cells):
+            return cell_of_row
+        (column,), _ = self._labels({name: (cells, cell_of_row)}, spellings.MISSING_WORDS)
+        self.refuse_any(column == EMPTY, name, "is empty, or stands for a missing id")
+        return column
 
     def flags(self, name: str) -> Flags:
         """A column of true and false, in any of the usual spellings. An empty cell is false."""
@@ -171,8 +172,11 @@ class Table:
                 self.refuse_any(~np.isfinite(column), name, "is not a finite number")
         return columns
 
-    def times(self, name: str, day_first: bool | None) -> Dates | Floats:
-        """A column of dates or of numbers. Its parts, such as a date and a time of day, are joined by a space."""
+    def times(self, name: str, day_first: bool | None) -> tuple[Dates | Floats, Ints | None]:
+        """A column's dates or numbers, and each row's index among them; None if there is one for each row.
+
+        Its parts, such as a date and a time of day, are joined by a space.
+        """
         parts = self.parts(name)
         joined = name if len(parts) == 1 else f"concat_ws(' ', {', '.join(parts)})"
         first = self.database.execute(f"SELECT coalesce({joined}, '') FROM data LIMIT 1").fetchall()[0][0].strip()
@@ -181,17 +185,17 @@ class Table:
                 moment = f"if(regexp_full_match({joined}, '{form}'), TRY_CAST({joined} AS {sql_type}), NULL)"
                 moments = self._column(f"coalesce(epoch_us({moment}), {np.iinfo(np.int64).min})").view("datetime64[us]")
                 if not np.isnat(moments).any():
-                    return moments
+                    return moments, None
         if len(parts) == 1 and dates.are_numbers([first]):
-            return self.numbers(name)[0]
+            return self.numbers(name)[0], None
         cells, cell_of_row = self._distinct(joined)
         if len(parts) == 1 and dates.are_numbers(cells):
-            return self.numbers(name)[0]
+            return self.numbers(name)[0], None
 
         def refuse(code: int, problem: str) -> NoReturn:
             self.refuse(int((cell_of_row == code).argmax()), name, problem)
 
-        return dates.read(cells, day_first, refuse)[cell_of_row]
+        return dates.read(cells, day_first, refuse), cell_of_row
 
     def refuse_any(self, bad: Flags, name: str, problem: str) -> None:
         """Refuses the first of the rows that are `bad`, if any is."""
@@ -205,6 +209,20 @@ class Table:
         raise InputError(
             f"{self.origin}, row {self._loaded.row_number(record)}, column {self.heading(name)}: {quoted} {problem}"
         )
+
+    def _labels(
+        self, columns: dict[str, tuple[list[str], Ints]], missing: Collection[str]
+    ) -> tuple[list[Ints], Labels]:
+        """`columns` has what `_distinct` gives for each name."""
+        known = spellings.LabelCodes()
+        codes = {name: known.codes(cells) for name, (cells, _) in columns.items()}
+        numbered = spellings.sorted_numbers(known.labels, missing)
+        labels, order = numbered or (known.labels, np.arange(len(known.labels)))
+        recode = np.append(order, EMPTY).astype(spellings.narrow(len(labels)))
+        coded = {name: recode[codes[name]][cell_of_row] for name, (_, cell_of_row) in columns.items()}
+        if numbered is None and not self.exact_labels:
+            self._refuse_lookalikes(known.labels, coded)
+        return list(coded.values()), spellings.as_range(labels)
 
     def _others(self) -> dict[str, str]:
         """Maps each ignored heading to its column in the table `file`."""
@@ -256,7 +274,7 @@ class Table:
     def _distinct(self, expression: str, by_spelling: bool = False) -> tuple[list[str], Ints]:
         """A column's different cells, in order of appearance or of spelling, and each row's index among them."""
         cell = f"coalesce({expression}, '')"
-        order = "trim(cell), cell" if by_spelling else "min(record)"
+        order = "trim(cell)" if by_spelling else "min(record)"
         self.database.execute(
             f"CREATE OR REPLACE TABLE cells AS SELECT {cell} AS cell FROM data GROUP BY cell ORDER BY {order}"
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from torchq.errors import InputError
 from torchq.files.dates import NUMERAL
+from torchq.files.spellings import narrow
 from torchq.hints import EndStates, Flags, Ints, Labels
 from torchq.mdp.labels import listed
 
@@ -16,18 +17,18 @@ LISTED_LABELS = 8  # in a message
 
 def dense(codes: Ints) -> tuple[Ints, Ints]:
     """The codes that occur, in rising order, and each row's index among them. No code may be negative."""
-    if codes.max() >= SLOTS_PER_ROW * len(codes):
+    if int(codes.max()) >= SLOTS_PER_ROW * len(codes):
         return np.unique(codes, return_inverse=True)
-    used = np.zeros(codes.max() + 1, bool)
+    used = np.zeros(int(codes.max()) + 1, bool)
     used[codes] = True
-    return np.flatnonzero(used), codes if used.all() else (used.cumsum() - 1)[codes]
+    return np.flatnonzero(used), codes if used.all() else (used.cumsum() - 1).astype(codes.dtype)[codes]
 
 
 def joined(parts: Sequence[Ints]) -> Ints:
-    """One dense code for each combination of several codes, in their lexical order."""
+    """One code for each combination of several codes, in their lexical order. It is dense if a single part is."""
     codes = parts[0]
     for part in parts[1:]:
-        codes = dense(codes * (int(part.max()) + 1) + part)[1]
+        codes = dense(codes.astype(np.int64) * (int(part.max()) + 1) + part)[1]
     return codes
 
 
@@ -47,7 +48,7 @@ def renumbered(labels: Labels, *columns: Ints) -> tuple[list[Ints], Labels]:
     used = np.flatnonzero(first < len(codes))
     if any(isinstance(part, str) for code in used.tolist() for part in parts_of(labels[code])):
         used = used[np.argsort(first[used])]
-    place = np.zeros(len(labels), np.int64)
+    place = np.zeros(len(labels), narrow(len(labels)))
     place[used] = np.arange(len(used))
     return [place[column] for column in columns], [labels[code] for code in used.tolist()]
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from torchq.errors import InputError
 from torchq.files.spellings import EMPTY, as_range
-from torchq.hints import Dates, Flags, Floats, Ints, Numbers, Period
+from torchq.hints import Flags, Floats, Ints, Numbers, Period
 from torchq.mdp import codes
 from torchq.mdp.columns import Columns
 from torchq.sources import periods
+from torchq.sources.times import Times
 
 Refusal: TypeAlias = Callable[[int, str, str], NoReturn]  # given a row, our name for a column, and the cell's problem
 
@@ -25,7 +26,7 @@ class Records(NamedTuple):
     linked: bool  # whether each next state is to be taken from the next row of the same history
     ends: Flags  # [S], the end states
     truncated: Flags | None
-    time: Dates | Floats | None
+    time: Times | None
     counts: Numbers | None
     refuse: Refusal
     fixed_states: bool  # whether the user gave the labels, so that they keep their order
@@ -79,7 +80,7 @@ class Histories:
             rows = rows.rows(self.order)
             self.truncated = self.truncated[self.order]
         if self.time is not None:
-            self.time = self.time[self.order]
+            self.time = self.time._replace(rank=self.time.rank[self.order])
             if not records.fixed_states:
                 rows = self._with_states_renumbered(rows)
         self.rows = rows
@@ -157,27 +158,22 @@ class Histories:
             problem = "is also the time of another row; if the log has several histories, give their id"
         else:
             problem = "is also the time of another row with the same id; keep one of them, or use a finer id or time"
-        self.refuse_any(_before(followed) & (self.time == np.roll(self.time, 1)), "time", problem)
+        self.refuse_any(_before(followed) & (self.time.rank == np.roll(self.time.rank, 1)), "time", problem)
 
     def _without_gaps(self, wanted: Flags, ending: Flags, period: periods.Length | str | None) -> Flags:
         """Those of the `wanted` rows whose next row is one period later."""
         if self.time is None:
             return wanted
-        steps = np.flatnonzero(wanted)
-        found = periods.spacing(
-            self.time, steps, ending[steps], period, lambda row, problem: self.refuse(row, "time", problem)
-        )
-        gaps = steps[~found.single]
+        found = periods.spacing(self.time, wanted, ending, period, lambda row, why: self.refuse(row, "time", why))
+        gaps = np.count_nonzero(wanted & ~found.single)
         if found.period is not None:
             self.notes.append(f"The period of the log, from one row of a history to the next, is {found.period}.")
-        if len(gaps):
+        if gaps:
             self.notes.append(
-                f"Gaps in time: {len(gaps):,} of {len(steps):,} steps are not one period long, and are left out. "
+                f"Gaps in time: {gaps:,} of {wanted.sum():,} steps are not one period long, and are left out. "
                 f"Give period={periods.ANY} if only the order of the rows counts."
             )
-        linked = wanted.copy()
-        linked[gaps] = False
-        return linked
+        return found.single
 
     def _count_starts(self, rows: Columns, first: Flags) -> None:
         weights = None if rows.counts is None else rows.counts[first]
@@ -205,7 +201,7 @@ class Histories:
             note += " No episode ends; if some do, mark them with terminated or end_states."
         self.notes.append(note)
         if self.time is not None and last.any():
-            latest = self.time == self.time.max()
+            latest = self.time.rank == len(self.time.distinct) - 1
             if (latest & last).any() and (latest & terminated).any():
                 self.notes.append(
                     "Of the rows at the log's last time, only those that are terminated have a known outcome "
@@ -247,26 +243,18 @@ def _checked_counts(records: Records) -> Ints | None:
     return count.astype(np.int64)
 
 
-def _order(group: Ints | None, time: Dates | Floats | None) -> Ints | None:
+def _order(group: Ints | None, time: Times | None) -> Ints | None:
     """The rows by group, then by time, and then as they were given. None if there is neither."""
-    keys = [] if group is None else [group]
-    if time is not None:
-        keys.append(_ranks(time))
+    keys = [key for key in (group, None if time is None else time.rank) if key is not None]
     if not keys:
         return None
-    size = len(keys[0])
-    # With the row's index as the last digit, a plain sort does the work of a stable argsort, which is far slower.
-    return np.sort(codes.joined(keys) * size + np.arange(size)) % size
-
-
-def _ranks(time: Dates | Floats) -> Ints:
-    """Codes that rise with the times."""
-    if time.dtype.kind == "M" or (time == np.rint(time)).all():
-        ticks = time - time.min()
-        if ticks.astype(float).max() < 2**62:
-            ticks = ticks.astype(np.int64)
-            return codes.dense(ticks // max(1, np.gcd.reduce(ticks)))[1]
-    return np.unique(time, return_inverse=True)[1]
+    key = codes.joined(keys).astype(np.int64, copy=False)
+    # With the row's index in the low bits, a plain sort does the work of a stable argsort, which is far slower.
+    bits = len(key).bit_length()
+    packed = (key << bits) | np.arange(len(key))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
 
 
 def _followed(group: Ints | None, size: int) -> Flags:

@@ -231,6 +231,6 @@ def _owned(columns: Columns) -> Columns:
     fields = columns._asdict()
     for name, column in fields.items():
         if isinstance(column, np.ndarray):
-            fields[name] = column.copy()
+            fields[name] = column.astype(np.int64 if column.dtype.kind in "iu" else column.dtype)
             fields[name].flags.writeable = False
     return Columns(**fields)

@@ -10,11 +10,12 @@ from torchq import checks
 from torchq.errors import InputError
 from torchq.files import dates
 from torchq.files.spellings import EMPTY
-from torchq.hints import Dates, EndStates, Flags, Floats, Ints, Labels, LabelsLike, Numbers
+from torchq.hints import EndStates, Flags, Ints, Labels, LabelsLike, Numbers
 from torchq.mdp import codes
 from torchq.mdp.columns import checked_columns, is_numeric, sized_column
 from torchq.mdp.labels import is_missing, listed
 from torchq.sources.histories import Records
+from torchq.sources.times import Times
 
 
 class Arrays(NamedTuple):
@@ -157,7 +158,7 @@ def _ids(column: Collection[Hashable]) -> Ints:
     return np.array([places[entry] for entry in entries])
 
 
-def _times(column: Collection[Hashable], day_first: bool | None) -> Dates | Floats:
+def _times(column: Collection[Hashable], day_first: bool | None) -> Times:
     """Dates and text are read as a file's cells are, and a span of time as its seconds."""
     time = np.asarray(column)
     if time.ndim != 1:
@@ -165,11 +166,11 @@ def _times(column: Collection[Hashable], day_first: bool | None) -> Dates | Floa
     if time.dtype.kind == "M":
         if np.isnat(time).any():
             raise InputError(f"time[{np.isnat(time).argmax()}] is missing")
-        return time.astype("datetime64[us]")
+        return Times.of(time.astype("datetime64[us]"))
     if time.dtype.kind == "m":
-        return checks.reals("time", time / np.timedelta64(1, "s"))
+        return Times.of(checks.reals("time", time / np.timedelta64(1, "s")))
     if time.dtype.kind in "biuf" and dates.are_numbers([str(time[0]).removesuffix(".0")]):
-        return checks.reals("time", time)
+        return Times.of(checks.reals("time", time))
     places: dict[object, int] = {}
     index = np.array([places.setdefault(entry, len(places)) for entry in time.tolist()])
     cells = [str(getattr(entry, "start_time", entry)).strip().removesuffix(".0") for entry in places]
@@ -178,8 +179,9 @@ def _times(column: Collection[Hashable], day_first: bool | None) -> Dates | Floa
         raise InputError(f"time[{(index == code).argmax()}] is {cells[code]!r}, which {problem}")
 
     if not dates.are_numbers(cells):
-        return dates.read(cells, day_first, refuse)[index]
+        return Times.of(dates.read(cells, day_first, refuse), index)
     try:
-        return checks.reals("time", np.array(cells, float)[index])
+        numbers = np.array(cells, float)
     except ValueError:
         raise InputError("time has text that is neither a date nor a plain number") from None
+    return Times.of(checks.reals("time", numbers[index]))

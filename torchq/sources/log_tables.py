@@ -7,7 +7,7 @@ import numpy as np
 
 from torchq.errors import InputError
 from torchq.files import headers
-from torchq.files.spellings import EMPTY, MISSING_WORDS
+from torchq.files.spellings import MISSING_WORDS, narrow
 from torchq.files.tables import Table
 from torchq.hints import EndStates, Flags, Ints, LabelsLike
 from torchq.mdp import codes
@@ -15,6 +15,7 @@ from torchq.mdp.columns import Columns
 from torchq.mdp.files import SHARED_COLUMNS, payment_column
 from torchq.mdp.state_columns import in_order_given, read_states
 from torchq.sources.histories import Records
+from torchq.sources.times import Times
 
 REQUIRED = "state", "action"
 OPTIONAL = "next_state", *SHARED_COLUMNS, "count"
@@ -54,7 +55,7 @@ def read_records(
         linked=linked,
         ends=ends,
         truncated=truncated,
-        time=table.times("time", day_first) if "time" in table else None,
+        time=Times.of(*table.times("time", day_first)) if "time" in table else None,
         counts=count[0] if count else None,
         refuse=refuse,
         fixed_states=states is not None,
@@ -86,12 +87,8 @@ def _take_history_columns(table: Table) -> None:
 
 
 def _ids(table: Table) -> Ints:
-    parts = []
-    for name in table.parts("id"):
-        (column,), _ = table.labels(name, by_spelling=True, missing=MISSING_WORDS)
-        table.refuse_any(column == EMPTY, name, "is empty, or stands for a missing id")
-        parts.append(column)
-    return codes.joined(parts)
+    group = codes.joined([codes.dense(table.ids(name))[1] for name in table.parts("id")])
+    return group.astype(narrow(int(group.max())))
 
 
 def _incidental_ids(table: Table) -> Ints | None:
@@ -100,7 +97,7 @@ def _incidental_ids(table: Table) -> Ints | None:
         table.take("id", "id", as_content=False)
         if "id" in table:
             group = _ids(table)
-            if group.max() + 1 < len(group):  # or else it numbers the rows
+            if int(group.max()) + 1 < len(group):  # or else it numbers the rows
                 return group
     table.release("id")
     return None

@@ -9,7 +9,8 @@ import numpy as np
 
 from torchq import checks
 from torchq.errors import InputError
-from torchq.hints import Dates, Flags, Floats, Ints, Period
+from torchq.hints import Dates, Flags, Floats, Period
+from torchq.sources.times import Times
 
 ANY = "any"  # as the period: only the order of the rows counts
 DAY = 86_400.0  # seconds
@@ -64,16 +65,16 @@ class Spacing(NamedTuple):
     """How the steps of a log compare with its period."""
 
     period: Length | None  # None if only the order counts
-    single: Flags  # by step, whether it is one period long
+    single: Flags  # by row, whether a step from it is one period long
 
 
-def checked_period(period: Period | None, time: Dates | Floats | None) -> Length | str | None:
+def checked_period(period: Period | None, time: Times | None) -> Length | str | None:
     """A user's period as a `Length`, or ANY, or None if it is to be found."""
     if period is None or period == ANY:
         return None if period is None else ANY
     if time is None:
         raise InputError("period needs a time; give one, or map its column with columns={time: ...}")
-    if time.dtype.kind != "M":
+    if not time.dated:
         return Length(checks.number(f"period, where times are numbers and it is not {ANY!r},", period, 0, above=True))
     if isinstance(period, datetime.timedelta):
         return _in_units(checks.number("period, in seconds,", period.total_seconds(), 0, above=True))
@@ -86,52 +87,49 @@ def checked_period(period: Period | None, time: Dates | Floats | None) -> Length
 
 
 def spacing(
-    time: Dates | Floats,
-    steps: Ints,
-    ending: Flags,
-    period: Length | str | None,
-    refuse: Callable[[int, str], NoReturn],
+    time: Times, steps: Flags, ending: Flags, period: Length | str | None, refuse: Callable[[int, str], NoReturn]
 ) -> Spacing:
-    """Judges the steps from the rows `steps` to the rows after them. `refuse` takes a row and its time's problem.
+    """Judges the steps from the rows marked `steps` to the rows after them. `refuse` takes a row and its problem.
 
     A step that is `ending` may be short: a customer leaves in the middle of a month. If the period is not given, any
     other step must be one period long, or else span a missed one.
     """
-    if isinstance(period, str) or not len(steps):
-        return Spacing(None, np.ones(len(steps), bool))
-    elapsed = np.diff(time)[steps]
-    if time.dtype.kind == "M":
-        elapsed = elapsed / np.timedelta64(1, "s")
-    length = period or _usual(elapsed if ending.all() else elapsed[~ending], time.dtype.kind == "M")
-    best = None
-    for name, periods in _measures(time, steps, elapsed, length, inferred=period is None):
-        single = (periods <= 1 + JITTER) & (ending | (periods >= 1 - JITTER))
-        odd = ~single & (periods < 2 - JITTER)
-        if best is None or odd.sum() < best[1].sum():
-            best = Spacing(name, single), odd
+    if isinstance(period, str) or not steps.any():
+        return Spacing(None, steps)
+    elapsed = time.elapsed()
+    whole_steps = steps & ~ending
+    length = period or _usual(time, whole_steps if whole_steps.any() else steps)
+    judged = []
+    for name, position in _measures(time, length, inferred=period is None):
+        periods = np.diff(position[time.rank], append=0)
+        single = steps & (periods <= 1 + JITTER) & (ending | (periods >= 1 - JITTER))
+        odd = steps & ~single & (periods < 2 - JITTER)
+        judged.append((Spacing(name, single), odd))
         if not odd.any():
             break
-    assert best is not None
-    found, odd = best
+    found, odd = min(judged, key=lambda each: each[1].sum())
     if period is None and odd.any():
-        step = int(odd.argmax())
-        apart = _in_units(elapsed[step]) if length.unit else Length(elapsed[step])
+        row = int(odd.argmax()) + 1
+        step = elapsed[time.rank[row]] - elapsed[time.rank[row - 1]]
         refuse(
-            int(steps[step]) + 1,
-            f"is {apart} after the row before it in its history, where the usual step is {length}, so the log has no "
-            f"one period. Give period={ANY} if only the order counts, or give the period, as in period='{length}', "
-            "to leave out the steps of any other length",
+            row,
+            f"is {_in_units(step) if time.dated else Length(step)} after the row before it in its history, where the "
+            f"usual step is {length}, so the log has no one period. Give period={ANY} if only the order counts, or "
+            f"give the period, as in period='{length}', to leave out the steps of any other length",
         )
     if not found.single.any():
         raise InputError(f"no two rows of a history are {length} apart; give another period, or period={ANY}")
     return found
 
 
-def _usual(elapsed: Floats, dated: bool) -> Length:
+def _usual(time: Times, steps: Flags) -> Length:
     """The median step, or the shorter of two."""
-    sample = elapsed[:: 1 + len(elapsed) // SAMPLED_STEPS]
-    size = float(np.quantile(sample, 0.5, method="lower"))
-    if not dated:
+    rows = np.flatnonzero(steps)
+    if len(rows) > SAMPLED_STEPS:  # at random, since a stride could keep time with the histories
+        rows = np.random.default_rng(0).choice(rows, SAMPLED_STEPS)
+    elapsed = time.elapsed()
+    size = float(np.quantile(elapsed[time.rank[rows + 1]] - elapsed[time.rank[rows]], 0.5, method="lower"))
+    if not time.dated:
         return Length(size)
     for unit, seconds in UNITS.items():
         if abs(size / seconds - 1) <= NEAR_A_UNIT:
@@ -145,27 +143,23 @@ def _in_units(seconds: float) -> Length:
     return Length(float(f"{seconds / UNITS[unit]:.3g}"), unit)
 
 
-def _measures(
-    time: Dates | Floats, steps: Ints, elapsed: Floats, length: Length, inferred: bool
-) -> Iterator[tuple[Length, Floats]]:
-    """The ways to count the periods in each step, the likeliest first: by the time that passed, or by the calendar."""
+def _measures(time: Times, length: Length, inferred: bool) -> Iterator[tuple[Length, Floats]]:
+    """The ways to place each different time, in periods: by working days, by the time passed, or by the calendar."""
     if length.unit == WORKING_DAY or (inferred and length == (1, "day")):
-        days = time.astype("datetime64[D]")
+        days = time.distinct.astype("datetime64[D]")
         open_days = _working_days(days)
         if open_days is not None or not inferred:
             week = MONDAY_TO_FRIDAY if open_days is None else open_days
-            counted = np.busday_count(days[steps], days[steps + 1], week.tolist())
-            yield length._replace(unit=WORKING_DAY), counted / length.number
+            yield length._replace(unit=WORKING_DAY), np.busday_count(days[0], days, week.tolist()) / length.number
         if not inferred:
             return
-    yield length, elapsed / length.size
+    yield length, time.elapsed() / length.size
     if length.unit in MONTHS_IN:
-        index = time.astype("datetime64[M]").astype(np.int64) // MONTHS_IN[length.unit]
+        months = time.distinct.astype("datetime64[M]").astype(np.int64)
+        yield length, months // MONTHS_IN[length.unit] / length.number
     elif length.unit in ("day", "week"):
-        index = (time.astype("datetime64[D]").astype(np.int64) + THURSDAY) // round(UNITS[length.unit] / DAY)
-    else:
-        return
-    yield length, np.diff(index)[steps] / length.number
+        from_a_monday = time.distinct.astype("datetime64[D]").astype(np.int64) + THURSDAY
+        yield length, from_a_monday // round(UNITS[length.unit] / DAY) / length.number
 
 
 def _working_days(days: Dates) -> Flags | None:
