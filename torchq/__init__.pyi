@@ -23,8 +23,10 @@ from .algorithms.zap import RelativeZapQ as RelativeZapQ
 from .algorithms.zap import ZapQ as ZapQ
 from .mdp.model import MDP as MDP
 from .mdp.space import Space as Space
+from .offline.estimates import Estimate as Estimate
 from .offline.fit import Fit as Fit
 from .offline.fit import fit as fit
+from .offline.linear_fit import LinearFit as LinearFit
 from .protocols import Learner as Learner
 from .protocols import Source as Source
 from .rules import exploration as exploration
@@ -33,6 +35,7 @@ from .rules.averaging import Averaging as Averaging
 from .rules.rule import Rule as Rule
 from .runtime.options import Options as Options
 from .runtime.traits import Traits as Traits
+from .solvers.occupancy import occupancy as occupancy
 from .solvers.solve import Solution as Solution
 from .solvers.solve import evaluate as evaluate
 from .solvers.solve import solve as solve

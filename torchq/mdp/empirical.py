@@ -4,12 +4,18 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
 
-from torchq.hints import Flags, Floats, Ints
+from torchq.hints import Flags, Numbers
 from torchq.mdp import graphs
 from torchq.mdp.columns import Columns
 from torchq.mdp.model import MDP
 
-MAX_DENSE_KEYS = 2**24  # pairs times landings, up to which they are counted in one array
+FEW_ROWS = 10
+SCANT_SHARE = 0.05  # of all rows
+
+
+def is_scant(rows: Numbers, total: float) -> Flags:
+    """Whether so many rows are too few to go by. A log that is tiny as a whole is taken as it stands."""
+    return np.asarray(rows < min(FEW_ROWS, SCANT_SHARE * total))
 
 
 def moves(rows: Columns) -> scipy.sparse.csr_array:
@@ -20,17 +26,24 @@ def moves(rows: Columns) -> scipy.sparse.csr_array:
 
 
 def unknown_states(rows: Columns) -> Flags:
-    """[S]: the states that the rows enter, but from which they show no way on to a return or an end."""
+    """[S]: the states that the rows enter, but from which they show no way on to a return or an end.
+
+    A few rows that go round in a circle at the end of a history are no return: they do not show that it is never left.
+    """
     size = len(rows.states)
-    left = np.bincount(rows.state, minlength=size) > 0
-    if (left[rows.next_state] | rows.terminated).all():
+    visits = np.bincount(rows.state, rows.counts, size)
+    left = visits > 0
+    if not is_scant(visits[left].min(), visits.sum()) and (left[rows.next_state] | rows.terminated).all():
         return np.zeros(size, bool)
     backwards = moves(rows).T.tocsr()
     label = scipy.sparse.csgraph.connected_components(backwards, connection="strong")[1]
     on_a_cycle = (np.bincount(label)[label] > 1) | (backwards.diagonal() > 0)
+    returns = on_a_cycle & ~is_scant(np.bincount(label, np.append(visits, 0))[label], visits.sum())
+    if not returns.any() and not rows.terminated.any():  # then those few rows are all there is to go by
+        returns = on_a_cycle
     is_the_end = np.arange(size + 1) == size
-    has_a_future = graphs.reachable(backwards, on_a_cycle | is_the_end)[:-1]
     entered = np.diff(backwards.indptr)[:-1] > 0
+    has_a_future = graphs.reachable(backwards, returns | is_the_end)[:-1]
     return ~has_a_future & (left | entered)
 
 
@@ -45,28 +58,3 @@ def model_of_outcomes(rows: Columns, minimize: bool) -> MDP:
     assert rows.counts is not None
     pair = rows.pair
     return MDP(rows, rows.counts / np.bincount(pair, rows.counts)[pair], minimize=minimize)
-
-
-def empirical_model(rows: Columns, minimize: bool) -> MDP:
-    """One outcome for each pair and landing that occurs, with its frequency and mean reward."""
-    end = len(rows.states)
-    pair, landing, counts, paid = _sums(rows, (end * len(rows.actions), end + 1))
-    state, action = np.divmod(pair.astype(np.int64), len(rows.actions))
-    ended = landing == end
-    columns = Columns(state, action, np.where(ended, state, landing), paid / counts, ended, rows.states, rows.actions)
-    return model_of_outcomes(columns._replace(counts=counts.astype(np.int64)), minimize)
-
-
-def _sums(rows: Columns, shape: tuple[int, int]) -> tuple[Ints, Ints, Floats | Ints, Floats | Ints]:
-    """The pairs and landings that occur together, with the count and the total reward of each."""
-    pair = rows.pair
-    landing = np.where(rows.terminated, len(rows.states), rows.next_state)
-    paid = rows.reward if rows.counts is None else rows.counts * rows.reward
-    if shape[0] * shape[1] <= MAX_DENSE_KEYS:
-        key = pair * shape[1] + landing
-        counts = np.bincount(key, rows.counts)
-        seen = np.flatnonzero(counts)
-        return *np.divmod(seen, shape[1]), counts[seen], np.bincount(key, paid)[seen]
-    both = (1 if rows.counts is None else rows.counts) + 1j * paid  # a complex entry adds up the two at once
-    sums = scipy.sparse.csr_array((both, (pair, landing)), shape).tocoo()
-    return *sums.coords, sums.data.real, sums.data.imag

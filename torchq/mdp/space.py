@@ -106,18 +106,21 @@ class Space:
         """The labels of [S] action indices, with None where the index is -1."""
         return [None if action < 0 else self.actions[action] for action in checks.array("policy", policy).tolist()]
 
-    def policy_table(self, policy: PolicyLike, name: str = "policy") -> Floats:
+    def policy_table(self, policy: PolicyLike, name: str = "policy", elsewhere: Floats | None = None) -> Floats:
         """A policy as checked [S,A] probabilities. A state with no action gets a row of zeros.
 
         The policy has an action, or the probabilities of all actions, for each state. An array or a tensor holds
         indices, and a list holds labels or indices. A dict, Series or DataFrame is matched by label. The policy may be
-        empty (-1, None, zeros, or left out) in a state where nothing is paid any more.
+        empty (-1, None, zeros, or left out) in a state where nothing is paid any more, or in any if there are
+        [S,A] probabilities to use `elsewhere`.
         """
         table = policies.probabilities(name, policy, self.states, self.actions)
         active = self.admissible.any(1)
         table[~active] = 0
         empty = active & ~table.any(1)
-        if empty.any():
+        if elsewhere is not None:
+            table[empty] = elsewhere[empty]
+        elif empty.any():
             needed = empty & ~self.at_rest
             if needed.any():
                 raise InputError(f"{name} takes no action in state {self.states[int(needed.argmax())]}")

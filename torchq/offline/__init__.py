@@ -1,1 +1,1 @@
-"""What can be concluded from a log: its best policy, with intervals."""
+"""What can be concluded from a log: what to do, and what that is worth."""

@@ -1,48 +1,98 @@
-"""The best policy that a log supports, and how sure one can be of it."""
+"""`tq.fit`, and the fit of a table: what a log supports, and how sure one can be of it."""
 
-import statistics
 import warnings
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import torch
 
 from torchq import algorithms, checks
 from torchq.algorithms.agent import Agent
+from torchq.display.frames import TableColumn
 from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.mdp.columns import ignored_note
-from torchq.mdp.empirical import empirical_model
-from torchq.offline import intervals
+from torchq.mdp.empirical import FEW_ROWS
+from torchq.offline import gaps, intervals
+from torchq.offline.advice import Advice
+from torchq.offline.estimates import confidence, quantile
+from torchq.offline.evidence import AS_LOGGED, Valuation
+from torchq.offline.linear_fit import LinearFit
+from torchq.offline.tabular import TabularEvidence
+from torchq.offline.tally import TalliedRows
 from torchq.runtime.readout import greedy_policy
-from torchq.solvers.optimum import Optimum, optimum
+from torchq.solvers.optimum import optimum
 from torchq.solvers.solve import solve
 from torchq.sources.log import Log
 from torchq.training.train import train
+from torchq.values.features import Features
 
 Interval = tuple[torch.Tensor, torch.Tensor]
-FEW_ROWS = 10
 NAMED_STATES = 5  # in a note
-MAX_LEVEL = 1 - 1e-12
+MANY_READINGS = 100  # different ones, from which a log that seldom repeats any is taken to be continuous
 
 
-def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> "Fit":
-    """Solves the log's empirical model, which reaches the statistical limit.
+class Need(NamedTuple):
+    """A pair of which more rows would help. `worth` is the expected gain from knowing it exactly, as in `improvement`."""
 
-    With `algo` (a class, or a name such as "relq") the estimates come from replaying the log through
-    that rule, made with `options`. The intervals are always the empirical model's.
+    state: Hashable
+    action: Hashable
+    rows: int
+    worth: float
+
+
+@overload
+def fit(log: Log, gamma: float, algo: None = None, *, features: Features) -> LinearFit: ...
+
+
+@overload
+def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> "Fit": ...
+
+
+def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> "Fit | LinearFit":
+    """What to do in each state of a log, and what that is worth.
+
+    It solves the log's empirical model or, with `features=`, runs least-squares policy iteration.
+
+    >>> import torchq as tq
+    >>> log = tq.Log([0] * 40, ["old"] * 30 + ["new"] * 10, [1] * 30 + [3] * 10, [0] * 40)
+    >>> fitted = tq.fit(log, gamma=1)
+    >>> fitted.recommendations, round(fitted.improvement().value, 6)
+    ({0: 'new'}, 1.5)
+
+    With `algo` (a class, or a name such as "relq"), the estimates `q`, `v` and `greedy` come from replaying the log
+    through that rule, made with `options`. The policy and the intervals are still the empirical model's.
     """
     if not isinstance(log, Log):
         raise InputError(f"fit takes a tq.Log, such as tq.Log.load(path); got {type(log).__name__}")
-    if algo is None and options:
-        raise InputError(f"{', '.join(options)} can be given only with algo=")
     gamma = checks.discount(gamma)
+    if algo is None and options.keys() - {"features"}:
+        raise InputError(f"{', '.join(options.keys() - {'features'})} can be given only with algo=")
+    if algo is None and options.get("features") is not None:
+        return LinearFit(log, gamma, options["features"])
+    refuse_readings(log)
     agent = None if algo is None else replayed(_algorithm(algo)(log, gamma, **options), log)
     result = Fit(log, gamma, agent)
-    if log.unknown.any():
-        warnings.warn(result.notes[0], stacklevel=2)
+    for note in result._unknown_note():
+        warnings.warn(note, stacklevel=2)
     return result
+
+
+def refuse_readings(log: Log) -> None:
+    """A table of continuous readings would have a row or two for each state, and no state would ever come again."""
+    if len(log.states) < max(MANY_READINGS, len(log) / 2) or log.columns.counts is not None:
+        return
+    try:
+        readings = log.coordinates()
+    except InputError:
+        return
+    if (readings % 1).any():
+        raise InputError(
+            f"the log's {len(log):,} rows have {len(log.states):,} different states, which look like continuous "
+            "readings; round them, or fit with features=tq.bases.Radial() (features=radial) and no algo"
+        )
 
 
 def _algorithm(algo: str | type[Agent]) -> type[Agent]:
@@ -62,92 +112,108 @@ def replayed(agent: Agent, log: Log, steps: int | None = None) -> Agent:
     return agent
 
 
-class Fit:
-    """What `fit` gives. Values are in the log's sign, and indexed like `states` and `actions`.
+class Fit(Advice):
+    """What `fit` gives. `policy`, `evaluate` and `improvement` are what to act on.
+
+    The attributes are the counts' own estimates. They favour the actions whose rows were lucky.
 
     Attributes:
         q, advantage: [S,A], with advantage = q - v. A pair without data reads as inadmissible.
-        v, policy: [S]; NaN and -1 in a state without data, and 0 and -1 in one reached only by ending.
+        v, greedy: [S]; NaN and -1 in a state without data, and 0 and -1 in one reached only by ending.
         visits: [S,A] rows used. `unseen` marks the pairs that the log never shows in a state it leaves.
         unknown: [S], the states whose future the log never shows. Rows into them are left out, and
             `incomplete` [S,A] marks the pairs that lost rows; their intervals are infinite.
         model, agent: the empirical MDP, and the learner if the log was replayed.
     """
 
+    _evidence: TabularEvidence
+
     def __init__(self, log: Log, gamma: float, agent: Agent | None = None) -> None:
-        self.log = log
-        self.gamma = gamma
+        tallied = TalliedRows(log.usable, log.minimize)
+        super().__init__(log, gamma, tallied, TabularEvidence(tallied.tally, gamma, log.space))
         self.agent = agent
-        self.states = log.states
-        self.actions = log.actions
-        visits = log.visits(log.usable)
+        visits = tallied.tally.visits.astype(np.int64)
         logged = log.visits(log.columns) if log.unknown.any() else visits
         self.visits = torch.tensor(visits)
         self.unknown = torch.tensor(log.unknown)
         self.unseen = torch.tensor((logged == 0) & logged.any(1, keepdims=True))
         self.incomplete = torch.tensor(logged > visits)
 
-        self.model = empirical_model(log.usable, log.minimize)
+        self.model = self._evidence.model
         self._solution = solve(self.model, gamma)
         active = torch.tensor(self.model.active)
         self.q = self._solution.q if agent is None else agent.q_values().mean(0)
-        self.policy = self._solution.policy if agent is None else greedy_policy(self.model.sign * self.q)
+        self.greedy = self._solution.policy if agent is None else greedy_policy(self.model.sign * self.q)
         ended = np.bincount(log.columns.next_state[log.columns.terminated], minlength=len(self.states)) > 0
         without_data = torch.tensor(np.where(ended & ~log.unknown, 0.0, np.nan))
         self.v = torch.where(active, self._best(self.q), without_data)
         self.advantage = self._advantage(self.q)
 
     @property
-    def recommendations(self) -> dict[Any, Any]:
-        """The policy by label: each state's action, or None where the log supports none."""
-        return dict(zip(self.states, self.model.action_labels(self.policy), strict=True))
-
-    @property
     def average(self) -> float | None:
         """The policy's long-run average per step; None if the log has episodes, or the average depends on the start."""
-        return None if self._long_run is None else self.model.sign * self._long_run.level
+        return self.evaluate(per_step=True).value if self.has_an_average else None
+
+    @cached_property
+    def has_an_average(self) -> bool:
+        """Whether nothing ends, and the log shows one set of states that is never left."""
+        return not self.ends and self._evidence.count_classes(self._evidence.behaviour) == 1
+
+    def average_interval(self, level: float = 0.95) -> tuple[float, float] | None:
+        """(low, high) for `average`, if there is one."""
+        if not self.has_an_average:
+            return None
+        estimate = self.evaluate(level=level, per_step=True)
+        return estimate.low, estimate.high
 
     def q_interval(self, level: float = 0.95) -> Interval:
         """Q's pointwise (low, high), each [S,A]."""
-        return self._around(self._solution.q, _quantile(level) * self._errors[0])
+        return self._around(self._solution.q, quantile(level) * self._errors[0])
 
     def advantage_interval(self, level: float = 0.95) -> Interval:
         """The advantage's pointwise (low, high), each [S,A]. The chosen action's reaches as far as another may lead."""
         sign = self.model.sign
         chosen = torch.arange(len(self.actions)) == self._solution.policy[:, None]
-        worst, best = self._around(sign * self._advantage(self._solution.q), _quantile(level) * self._errors[1])
+        worst, best = self._around(sign * self._advantage(self._solution.q), quantile(level) * self._errors[1])
         rivals = ~chosen & (self.model.mask | self.incomplete)
         lead_of_a_rival = best.masked_fill(~rivals, 0).amax(1, keepdim=True).clamp(min=0)
         worst = self.model.signed(torch.where(chosen, worst.minimum(-lead_of_a_rival), worst))
         best = self.model.signed(best.masked_fill(chosen, 0))
         return (worst, best) if sign > 0 else (best, worst)
 
-    def average_interval(self, level: float = 0.95) -> tuple[float, float] | None:
-        """(low, high) for `average`, if there is one."""
-        if self._long_run is None or self.average is None:
-            return None
-        variance = self._variances(np.append(self._long_run.relative, 0.0), 1.0)
-        half = _quantile(level) * intervals.average_error(self.model, self.policy.clamp(min=0).numpy(), variance)
-        return self.average - half, self.average + half
-
     def undecided(self, level: float = 0.95) -> torch.Tensor:
-        """[S]: true where the data cannot yet tell the best of the logged actions."""
+        """[S]: true where the data cannot yet tell the best of the logged actions. One row decides nothing."""
         low, high = self.advantage_interval(level)
         doubt = (high - low).gather(1, self._solution.policy.clamp(min=0)[:, None])[:, 0] > 0
-        return torch.where(self.policy >= 0, doubt | self._thin | (self.policy != self._solution.policy), self.unknown)
+        doubt |= self._thin | (self.visits.sum(1) == 1) | (self.greedy != self._solution.policy)
+        return torch.where(self.greedy >= 0, doubt, self.unknown)
+
+    def overturning_rate(self, loss: float) -> torch.Tensor:
+        """[S]: how often a loss of this size, which the log never shows, must strike an action to overturn its choice.
+
+        It is NaN where the policy goes on as today, or no other action was tried.
+        """
+        return torch.tensor(self._margins / checks.number("loss", loss, 0, above=True))
+
+    def overturning_loss(self, level: float = 0.95) -> torch.Tensor:
+        """[S]: the least loss that could overturn the choice, and still be rare enough for its rows to have missed it."""
+        return torch.tensor(self._margins / self._unseen_rates(level))
+
+    def most_useful_pairs(self, count: int = 10) -> list[Need]:
+        """The seen pairs of which more rows would help most, the best first. `unseen` has those with none."""
+        recommended = self._recommended
+        visits = self.visits.numpy()
+        steps = (recommended.weights * np.column_stack([visits, visits.sum(1)])).sum(1, keepdims=True)
+        errors = np.sqrt(self._evidence.variances(recommended.values))
+        with np.errstate(invalid="ignore"):  # an error is infinite if no pair has two rows
+            worth = np.where((visits > 0) & (steps > 0), steps * gaps.value_of_knowing(self._leads, errors), 0)
+        best = np.argsort(-worth.ravel(), kind="stable")[: checks.whole("count", count)]
+        pairs = [divmod(pair, len(self.actions)) for pair in best.tolist() if worth.flat[pair] > 0]
+        return [Need(self.states[s], self.actions[a], int(visits[s, a]), float(worth[s, a])) for s, a in pairs]
 
     @property
     def notes(self) -> list[str]:
-        """What the log leaves open, and what was left out of it."""
-        notes = []
-        if self.unknown.any():
-            names = ", ".join(str(self.states[state]) for state in np.flatnonzero(self.log.unknown)[:NAMED_STATES])
-            left_out = self.log.visits(self.log.columns).sum() - int(self.visits.sum())
-            notes.append(
-                f"The log never shows what follows {int(self.unknown.sum()):,} of its states ({names}). "
-                f"They have no value, and the {left_out:,} rows into them are left out. "
-                "If episodes end there, mark those rows as terminated."
-            )
+        notes = self._unknown_note()
         if self.unseen.any():
             notes.append(
                 f"{int(self.unseen.sum()):,} pairs never appear, "
@@ -156,9 +222,66 @@ class Fit:
         if self._thin.any():
             notes.append(
                 f"In {int(self._thin.sum()):,} states an action has fewer than {FEW_ROWS} rows. "
-                "Their intervals may be too narrow, so they count as undecided."
+                "The policy never changes to such an action, and those states count as undecided."
             )
-        return notes + ignored_note(self.log.ignored_columns)
+        return notes + self._unseen_loss_note() + self.log.notes + ignored_note(self.log.ignored_columns)
+
+    def _unknown_note(self) -> list[str]:
+        if not self.unknown.any():
+            return []
+        names = ", ".join(str(self.states[state]) for state in np.flatnonzero(self.log.unknown)[:NAMED_STATES])
+        left_out = self.log.visits(self.log.columns).sum() - int(self.visits.sum())
+        return [
+            f"The log never shows what follows {int(self.unknown.sum()):,} of its states ({names}). "
+            f"They have no value, and the {left_out:,} rows into them are left out. "
+            "If episodes end there, name them in end_states, or mark those rows as terminated."
+        ]
+
+    def _unseen_loss_note(self) -> list[str]:
+        """About the change that the smallest such loss would overturn."""
+        losses = np.where(self.changed.numpy(), self.overturning_loss().numpy(), np.nan)
+        if np.isnan(losses).all():
+            return []
+        state = int(np.nanargmin(losses))
+        action = self._cautious.choice[state]
+        return [
+            f"A rare loss may be missing from the log. The {int(self.visits[state, action]):,} rows of "
+            f"{self.actions[action]} in state {self.states[state]} cannot rule out one that strikes once in "
+            f"{1 / self._unseen_rates(0.95)[state]:,.0f} times, and at that rate a loss of {losses[state]:.3g} "
+            "would overturn this change."
+        ]
+
+    @property
+    def _averaged(self) -> bool:
+        return self.gamma == 1 and not self.model.with_free_loops_ended().episodic
+
+    def _columns(self, level: float) -> dict[str, TableColumn]:
+        columns = super()._columns(level) | {"value": self.v, "overturning_loss": self.overturning_loss(level)}
+        if len(self.states) <= intervals.MAX_STATES:
+            columns["decided"] = ~self.undecided(level)
+        return columns
+
+    @cached_property
+    def _recommended(self) -> Valuation:
+        goal, _ = self._goal(None, None)
+        return self._evidence.valuation(self._as_table(self._cautious.choice), goal)
+
+    @cached_property
+    def _leads(self) -> Floats:
+        return gaps.leads(self._recommended.q[:, :AS_LOGGED], self.model.admissible)
+
+    @property
+    def _margins(self) -> Floats:
+        """[S]: how far the recommended action is ahead of the best other one."""
+        margins = self._at_the_choice(self._leads)
+        return np.where(np.isfinite(margins), np.maximum(margins, 0), np.nan)
+
+    def _unseen_rates(self, level: float) -> Floats:
+        return gaps.unseen_rate(self._at_the_choice(self._evidence.support), confidence(level))
+
+    def _at_the_choice(self, table: Floats) -> Floats:
+        """[S]: each state's entry for its recommended action, or NaN."""
+        return np.column_stack([table, np.full(len(table), np.nan)])[np.arange(len(table)), self._cautious.choice]
 
     @property
     def _thin(self) -> torch.Tensor:
@@ -176,31 +299,9 @@ class Fit:
         return torch.where(known, centre - half, -torch.inf), torch.where(known, centre + half, torch.inf)
 
     @cached_property
-    def _long_run(self) -> Optimum | None:
-        return intervals.long_run_average(self.model, self.policy.clamp(min=0).numpy())
-
-    @cached_property
     def _errors(self) -> list[torch.Tensor]:
         """The standard errors of Q, and of the advantage."""
         best = optimum(self.model, self.gamma)
-        variance = self._variances(np.append(best.relative, 0.0), self.gamma)
+        variance = self._evidence.variances(best.relative).ravel()
         errors = intervals.standard_errors(self.model, self.gamma, best.policy, variance)
         return [torch.tensor(table) for table in errors]
-
-    def _variances(self, values: Floats, gamma: float) -> Floats:
-        """The variance of each pair's mean of r + gamma * values[landing]."""
-        rows = self.log.usable
-        model = self.model
-        pair = rows.pair
-        targets = model.sign * rows.reward + gamma * values[np.where(rows.terminated, model.n_states, rows.next_state)]
-        means = model.mean_reward + gamma * (model.transitions() @ values)
-        squares = (targets - means[pair]) ** 2
-        if rows.counts is not None:
-            squares *= rows.counts
-        if rows.scatter is not None:
-            squares += rows.scatter
-        return intervals.target_variances(pair, squares, self.visits.numpy())
-
-
-def _quantile(level: float) -> float:
-    return statistics.NormalDist().inv_cdf(0.5 + checks.number("level", level, 0, MAX_LEVEL, above=True) / 2)

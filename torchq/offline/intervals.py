@@ -10,25 +10,12 @@ import scipy.sparse
 from torchq import memory
 from torchq.errors import TooLargeError
 from torchq.hints import Floats, Ints
-from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
-from torchq.solvers.optimum import Optimum, optimum
 
 MAX_STATES = 6000
 BYTES_PER_ENTRY = 32  # of a dense matrix over the states, with its working copies
 NEARLY_ONE = 1 - 1e-12  # stands in for gamma = 1
 ENTRIES_AT_ONCE = 2**22
-
-
-def target_variances(pair: Ints, squares: Floats, visits: Ints) -> Floats:
-    """The variance of each pair's mean target, from each row's squared residual times its count.
-
-    Each counts one extra row of the pooled variance, so that a pair seen once is not certain.
-    """
-    sums = np.bincount(pair, squares, visits.size)
-    spare = visits.sum() - np.count_nonzero(visits)
-    pooled = sums.sum() / spare if spare else np.inf
-    return np.where(visits.ravel() > 0, (sums + pooled) / np.maximum(visits.ravel(), 1) ** 2.0, 0.0)
 
 
 def standard_errors(mdp: MDP, gamma: float, policy: Ints, variance: Floats) -> tuple[Floats, Floats]:
@@ -60,22 +47,6 @@ def standard_errors(mdp: MDP, gamma: float, policy: Ints, variance: Floats) -> t
         q_errors[pairs] = np.sqrt(on_q**2 @ variance[chosen] + own)
         advantage_errors[pairs] = np.sqrt(on_advantage**2 @ variance[chosen] + own)
     return q_errors.reshape(mdp.shape), advantage_errors.reshape(mdp.shape)
-
-
-def long_run_average(mdp: MDP, policy: Ints) -> Optimum | None:
-    """The policy's average reward (the level) and relative values, if it has a single average."""
-    if mdp.episodic or graphs.count_classes(graphs.closed_classes(_chain(mdp, policy))[mdp.active]) > 1:
-        return None
-    return optimum(mdp.under(policy), 1.0)
-
-
-def average_error(mdp: MDP, policy: Ints, variance: Floats) -> float:
-    """The standard error of the long-run average: each chosen pair's error counts by its long-run frequency."""
-    chain = _chain(mdp, policy)
-    kept = np.flatnonzero((graphs.closed_classes(chain) >= 0) & mdp.active)
-    _require_small(len(kept))
-    law = chains.stationary_law(chain[kept][:, kept].toarray())
-    return float(np.sqrt(law**2 @ variance[kept * mdp.n_actions + policy[kept]]))
 
 
 def _chain(mdp: MDP, policy: Ints) -> scipy.sparse.csr_array:

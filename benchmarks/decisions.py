@@ -1,0 +1,86 @@
+"""How far `fit` can be trusted, over many simulated logs of each of several companies."""
+
+import itertools
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import threadpoolctl
+import torch
+
+import torchq as tq
+from benchmarks.timing import header, row
+from tests.support import company_logs
+
+LOGS = 400
+ROWS = 1000, 3000, 10_000, 30_000
+TUNED_ON = "offers", "fleet", "neglected_fleet"
+HELD_OUT = "subscribers", "shop"
+FIRST_SEED = 1_000_000  # past those that were used for tuning
+Z_95 = 1.96
+WORSE = 0.02
+
+
+def decisions(names: tuple[str, ...] = TUNED_ON + HELD_OUT, logs: int = LOGS, first_seed: int = FIRST_SEED) -> None:
+    """Each estimate has its coverage in %, its median width over the width that its errors ask, and its bias in their
+    standard deviations. A log that gives no estimate counts as not covering.
+    """
+    estimates = "recommended", "its gain", "a given policy"
+    header("model", "behaviour", "rows", *estimates, "worse (%)", "greedy: worse (%)", "share of the best gain (%)")
+    seeds = range(first_seed, first_seed + logs)
+    cells = list(itertools.product(names, (False, True), ROWS, [seeds]))
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for cells_of_the_row in pool.map(_cell, *zip(*cells, strict=True)):
+            row(*cells_of_the_row)
+
+
+def _cell(name: str, habitual: bool, rows: int, seeds: range) -> list[object]:
+    threadpoolctl.threadpool_limits(1)
+    torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "The log never shows")
+    company = getattr(company_logs, name)()
+    behaviour = company.behaviour(habitual)
+    trials = [_trial(company, behaviour, rows, seed) for seed in seeds]
+    *judged, worths = map(np.array, zip(*trials, strict=True))
+    today, recommended, greedy, best = worths.T
+    worse = [100 * float(np.mean(worth < today - WORSE * np.abs(today))) for worth in (recommended, greedy)]
+    share = 100 * float(np.mean(recommended - today) / np.mean(best - today))
+    return [
+        name.replace("_", " "),
+        "habitual" if habitual else "uniform",
+        f"{rows:,}",
+        *map(_summary, judged),
+        *worse,
+        share,
+    ]
+
+
+def _trial(company: company_logs.Company, behaviour: np.ndarray, rows: int, seed: int) -> list[list[float]]:
+    """(truth, value, low, high) of each estimate; then the worth of four policies, signed to be maximised."""
+    mdp = company.mdp
+    fit = tq.fit(tq.Log(**company_logs.logged(mdp, behaviour, rows, seed)), company.gamma)
+    start = None if mdp.episodic else fit.start
+
+    def worth(policy: object) -> float:
+        return company.worth(mdp.policy_table(policy, elsewhere=behaviour), start)
+
+    today = worth(behaviour)
+    recommended = worth(fit.policy)
+    judged = [
+        (recommended, fit.evaluate()),
+        (mdp.sign * (recommended - today), fit.improvement()),
+        (worth(company.proposed), fit.evaluate(company.proposed)),
+    ]
+    worths = today, recommended, worth(fit.greedy), worth(tq.solve(mdp, company.gamma).policy)
+    return [*([truth, each.value, each.low, each.high] for truth, each in judged), [mdp.sign * each for each in worths]]
+
+
+def _summary(results: np.ndarray) -> str:
+    given = results[~np.isnan(results[:, 1])]
+    truth, value, low, high = given.T
+    errors = value - truth
+    covered = np.sum((low <= truth) & (truth <= high)) / len(results)
+    width = np.median(high - low) / (2 * Z_95 * errors.std())
+    missing = f" ({len(results) - len(given)} unknown)" if len(given) < len(results) else ""
+    return f"{100 * covered:.1f}, {width:.2f}, {errors.mean() / errors.std():+.2f}{missing}"

@@ -1,0 +1,199 @@
+"""A policy's value or gain, with an interval, and without the winner's curse.
+
+To first order, the error of a fitted value is a sum over the rows of their influence: the row's weight in the value,
+times its residual. A policy that was chosen from the log leans on rows whose luck was good. To take that luck out, each
+row's influence is replaced by its influence on the policy that would have been chosen without its fold.
+"""
+
+import dataclasses
+import statistics
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from torchq import checks
+from torchq.hints import Floats, Ints
+from torchq.offline import folds
+from torchq.offline.evidence import AS_LOGGED, Evidence, Goal, Valuation, as_table
+from torchq.offline.tally import Sums, TalliedRows, Tally
+
+MAX_LEVEL = 1 - 1e-12
+MAX_UNSEEN = 0.1  # the share of a policy's steps on unseen pairs, past which the log cannot value it
+MANY_IDS = 10  # from which the ids' own totals are a usable measure of the noise
+
+Chooser = Callable[[Evidence], Ints]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Estimate:
+    """A number from a log, with its confidence interval. It is NaN, with no bounds, where the log cannot tell.
+
+    `unseen` is the share of the policy's steps on pairs that the log never shows.
+    """
+
+    value: float
+    low: float
+    high: float
+    level: float
+    unseen: float = 0.0
+
+    def signed(self, sign: float) -> "Estimate":
+        """The estimate times 1 or -1."""
+        if sign > 0:
+            return self
+        return dataclasses.replace(self, value=0 - self.value, low=0 - self.high, high=0 - self.low)  # never -0.0
+
+    def __repr__(self) -> str:
+        if np.isnan(self.value) and self.unseen:
+            return f"Estimate(unknown: {self.unseen:.0%} of the policy's steps take actions that the log never shows)"
+        return f"Estimate({self.value:.6g}, {100 * self.level:g}% interval {self.low:.6g} to {self.high:.6g})"
+
+
+class Curse(NamedTuple):
+    """How far a fitted value is too high because its policy was chosen from the same rows, and that figure's variance."""
+
+    amount: float = 0.0
+    variance: float = 0.0
+
+
+class Influence(NamedTuple):
+    """By outcome: a row's influence is `mean + slope * its reward's deviation`."""
+
+    mean: Floats
+    slope: Floats
+
+    @classmethod
+    def on(cls, valuation: Valuation, tally: Tally, goal: Goal) -> "Influence":
+        """A row counts for its own action, and for going on as logged."""
+        targets = _targets(valuation, tally, goal)
+        action = tally.pair % tally.shape[1]
+        own = valuation.weights[tally.state, action]
+        mixed = valuation.weights[tally.state, AS_LOGGED]
+        residuals = targets - valuation.q[tally.state, action], targets - valuation.q[tally.state, AS_LOGGED]
+        return cls(own * residuals[0] + mixed * residuals[1], own + mixed)
+
+    def less(self, other: "Influence") -> "Influence":
+        """The influence on the difference of two values."""
+        return Influence(self.mean - other.mean, self.slope - other.slope)
+
+    def total(self, rows: Sums) -> float:
+        """That of some rows together."""
+        return float(self.mean @ rows.count + self.slope @ rows.deviation)
+
+
+def quantile(level: float) -> float:
+    """The standard errors on each side of an interval."""
+    return statistics.NormalDist().inv_cdf(0.5 + confidence(level) / 2)
+
+
+def confidence(level: float) -> float:
+    """A checked confidence level."""
+    return checks.number("level", level, 0, MAX_LEVEL, above=True)
+
+
+def refitted(tallied: TalliedRows, evidence: Evidence, choose: Chooser) -> list[list[Ints]]:
+    """For each split and each fold, the [S] choices that are made without that fold."""
+    return [[choose(evidence.on(evidence.tally.without(held))) for held in split] for split in folds.splits(tallied)]
+
+
+def winners_curse(
+    tallied: TalliedRows, evidence: Evidence, chosen: Ints, others: list[list[Ints]], goal: Goal
+) -> Curse:
+    """That of the choices `chosen`. `others` comes from `refitted`."""
+    if all(np.array_equal(choice, chosen) for split in others for choice in split):
+        return Curse()
+
+    def influence(choice: Ints) -> Influence:
+        valuation = evidence.valuation(as_table(choice, evidence.tally.shape[1]), goal)
+        return Influence.on(valuation, evidence.tally, goal)
+
+    on_the_chosen = influence(chosen)
+    amounts = []
+    variances = []
+    for split, choices in zip(folds.splits(tallied), others, strict=True):
+        luck = [
+            0.0 if np.array_equal(choice, chosen) else on_the_chosen.less(influence(choice)).total(held)
+            for held, choice in zip(split, choices, strict=True)
+        ]
+        amounts.append(np.sum(luck))
+        variances.append(len(luck) * np.var(luck))
+    return Curse(float(np.mean(amounts)), float(np.mean(variances)))
+
+
+class Estimator:
+    """Turns valuations into estimates. `episodes` is how many starts stand behind the goal's, or 0 if that is given."""
+
+    def __init__(self, tallied: TalliedRows, evidence: Evidence, goal: Goal, episodes: float) -> None:
+        self.tallied = tallied
+        self.evidence = evidence
+        self.tally = tallied.tally
+        self.goal = goal
+        self.episodes = episodes
+
+    def estimate(self, valuation: Valuation, curse: Curse, level: float, base: Valuation | None = None) -> Estimate:
+        """A policy's value or, with a `base`, its value less that one's; signed to be maximised."""
+        errors = quantile(level)
+        if valuation.unseen > MAX_UNSEEN:
+            return Estimate(np.nan, -np.inf, np.inf, level, valuation.unseen)
+        value = valuation.value - curse.amount
+        values = valuation.values
+        influence = Influence.on(valuation, self.tally, self.goal)
+        if base is not None:
+            value -= base.value
+            values = values - base.values
+            influence = influence.less(Influence.on(base, self.tally, self.goal))
+        if not np.isfinite(value):
+            return Estimate(value, -np.inf, np.inf, level, valuation.unseen)
+        variance = self._noise(influence) + self._start_variance(values) + valuation.doubt + curse.variance
+        below, above = np.sqrt(variance + np.array(self._unseen_shocks(valuation, influence)))
+        return Estimate(value, float(value - errors * below), float(value + errors * above), level, valuation.unseen)
+
+    def _noise(self, influence: Influence) -> float:
+        """The variance of the summed influence. If the rows of an id share their luck, the ids' totals show more."""
+        variance = float(self.tally.count @ influence.mean**2 + self.tally.scatter @ influence.slope**2)
+        tallied = self.tallied
+        group = tallied.rows.group
+        if group is None or group.max() + 1 < MANY_IDS:
+            return variance
+        of_rows = influence.mean[tallied.outcome] + influence.slope[tallied.outcome] * tallied.deviation
+        totals = np.bincount(group, tallied.counted(of_rows))
+        return max(variance, float(totals @ totals))
+
+    def _start_variance(self, values: Floats) -> float:
+        start = self.goal.start
+        return float(start @ (values - start @ values) ** 2 / self.episodes) if self.episodes else 0.0
+
+    def _unseen_shocks(self, valuation: Valuation, influence: Influence) -> tuple[float, float]:
+        """The variance below and above the estimate from one more row of each pair, as extreme as any other pair's.
+
+        A pair's own rows may have missed a rare event, and then they understate both its mean and its spread.
+        """
+        tally = self.tally
+        targets = _targets(valuation, tally, self.goal)
+        means = valuation.q[:, :AS_LOGGED]
+        residual = targets - means.ravel()[tally.pair]
+        typical = self.evidence.pooled_variance(tally.squares(targets, means))
+        first = np.flatnonzero(np.diff(tally.pair, prepend=-1))  # the first outcome of each pair
+        slope = influence.slope[first]
+        lowest, highest = self.tallied.extreme_deviations
+        loss = np.maximum(_largest_of_the_others(np.maximum.reduceat(-(residual + lowest), first)) ** 2, typical)
+        gain = np.maximum(_largest_of_the_others(np.maximum.reduceat(residual + highest, first)) ** 2, typical)
+        counts = slope != 0
+        rises = slope[counts] > 0
+        weight = (self.evidence.leverage.ravel()[tally.pair[first]] * slope**2)[counts]
+        below = weight @ np.where(rises, loss[counts], gain[counts])
+        above = weight @ np.where(rises, gain[counts], loss[counts])
+        return float(below), float(above)
+
+
+def _targets(valuation: Valuation, tally: Tally, goal: Goal) -> Floats:
+    return tally.targets(valuation.values, 1.0 if goal.per_step else goal.gamma)
+
+
+def _largest_of_the_others(sizes: Floats) -> Floats:
+    """For each entry, the largest of the other entries and 0."""
+    record = sizes.argmax()
+    largest = np.full(len(sizes), max(sizes[record], 0))
+    largest[record] = np.delete(sizes, record).max(initial=0)
+    return largest
