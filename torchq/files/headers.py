@@ -152,11 +152,19 @@ def looks_like(name: str, heading: str, cells: Cells) -> bool:
     if name == "count":
         return whole in COUNT_NAMES and len(cells()) > 1 and all(map(NUMBER.fullmatch, filter(None, cells())))
     if name == "id":
-        return bool(ID_WORD.fullmatch(whole) or ID_WORD.fullmatch(words[-1])) and not TIME_WORD.fullmatch(whole)
+        return names_an_id(heading) and len(cells()) > 1
     if name == "time":
         named = TIME_WORD.fullmatch(whole) or TIME_WORD.fullmatch(words[-1])
         return len(cells()) > 1 and bool(named or all(map(dates.is_date, filter(None, cells()))))
     return name == "duration" and any(map(DURATION_WORD.fullmatch, words)) and len(cells()) > 1
+
+
+def names_an_id(heading: str) -> bool:
+    """Whether a heading is one such as trip, CustomerID or machine_no."""
+    last_word = "".join(WORD.findall(heading)[-1:]).casefold()
+    return bool(ID_WORD.fullmatch(plain(heading)) or ID_WORD.fullmatch(last_word)) and not TIME_WORD.fullmatch(
+        plain(heading)
+    )
 
 
 def refuse_column(origin: str, name: str, heading: str, *others: str) -> NoReturn:

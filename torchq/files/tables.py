@@ -116,18 +116,10 @@ class Table:
         """Counts a column as ignored again."""
         self._places.pop(name, None)
 
-    def likely(self, name: str) -> list[str]:
-        """The headings of the ignored columns that look as if they were `name`."""
-        return [
-            heading
-            for heading, column in self._others().items()
-            if headers.looks_like(name, heading, functools.cache(functools.partial(self._some_cells, column)))
-        ]
-
     def refuse_misnamed(self, *names: str, like: str | None = None) -> None:
         """Refuses the table if it lacks one of these columns, but has one that looks like it, or like `like`."""
         for name in names:
-            likely = [] if name in self or name in self.mapped else self.likely(like or name)
+            likely = [] if name in self or name in self.mapped else self._likely(like or name)
             if likely:
                 headers.refuse_column(self.origin, name, *likely)
 
@@ -223,6 +215,14 @@ class Table:
         if numbered is None and not self.exact_labels:
             self._refuse_lookalikes(known.labels, coded)
         return list(coded.values()), spellings.as_range(labels)
+
+    def _likely(self, name: str) -> list[str]:
+        """The headings of the ignored columns that look as if they were `name`."""
+        return [
+            heading
+            for heading, column in self._others().items()
+            if headers.looks_like(name, heading, functools.cache(functools.partial(self._some_cells, column)))
+        ]
 
     def _others(self) -> dict[str, str]:
         """Maps each ignored heading to its column in the table `file`."""

@@ -71,18 +71,19 @@ def end_flags(end_states: EndStates | None, labels: Labels) -> Flags:
     codes: dict[tuple[str, ...], list[int]] = {}
     for code, label in enumerate(labels):
         words = [(part,) for part in parts_of(label) if isinstance(part, str) and part and not NUMERAL.fullmatch(part)]
-        for key in {spelled(label), _without_points(label), *words}:
+        for key in {spelled(label), _loosely_spelled(label), *words}:
             codes.setdefault(key, []).append(code)
     for name in _names(end_states, labels):
-        found = codes.get(spelled(name)) or codes.get(_without_points(name))
+        found = codes.get(spelled(name)) or codes.get(_loosely_spelled(name))
         if not found:
             raise InputError(f"end_states has {name!r}, which is not among the states ({_suggestion(name, codes)})")
         ends[found] = True
     return ends
 
 
-def _without_points(label: object) -> tuple[str, ...]:
-    return tuple(part.removesuffix(".0") for part in spelled(label))
+def _loosely_spelled(label: object) -> tuple[str, ...]:
+    """3.0 is 3, and a no-break space is a space."""
+    return tuple(" ".join(part.removesuffix(".0").split()) for part in spelled(label))
 
 
 def _names(end_states: object, labels: Labels) -> list[object]:

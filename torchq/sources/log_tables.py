@@ -75,7 +75,7 @@ def _take_history_columns(table: Table) -> None:
             "or join them with columns={time: [date, time]}"
         )
     if "id" not in table and "time" not in table and "id" not in table.mapped:
-        likely = table.likely("id")
+        likely = list(filter(headers.names_an_id, table.ignored))
         raise InputError(
             f"{table.origin} has no column next_state, nor an id or a time by which to link its rows; "
             f"its other columns are: {headers.listing(table.ignored)}. Map the one that says whose history a row is "

@@ -15,6 +15,7 @@ from torchq.sources.times import Times
 ANY = "any"  # as the period: only the order of the rows counts
 DAY = 86_400.0  # seconds
 MONTH = 365.25 / 12 * DAY
+FOUR_WEEKS = 28 * DAY  # a longer step may be a month or a year, though it never varies
 WORKING_DAY = "working day"
 UNITS = {
     "millisecond": 1e-3,
@@ -123,18 +124,21 @@ def spacing(
 
 
 def _usual(time: Times, steps: Flags) -> Length:
-    """The median step, or the shorter of two."""
+    """The median step, or the shorter of two. It is taken for a unit that it is near, unless it never varies."""
     rows = np.flatnonzero(steps)
     if len(rows) > SAMPLED_STEPS:  # at random, since a stride could keep time with the histories
         rows = np.random.default_rng(0).choice(rows, SAMPLED_STEPS)
     elapsed = time.elapsed()
-    size = float(np.quantile(elapsed[time.rank[rows + 1]] - elapsed[time.rank[rows]], 0.5, method="lower"))
+    sample = elapsed[time.rank[rows + 1]] - elapsed[time.rank[rows]]
+    size = float(np.quantile(sample, 0.5, method="lower"))
     if not time.dated:
         return Length(size)
-    for unit, seconds in UNITS.items():
-        if abs(size / seconds - 1) <= NEAR_A_UNIT:
-            return Length(1, unit)
-    return _in_units(size)
+    unit = next((unit for unit, seconds in UNITS.items() if abs(size / seconds - 1) <= NEAR_A_UNIT), None)
+    if unit is None:
+        return _in_units(size)
+    no_gap = sample < (2 - JITTER) * size
+    never_varies = (sample[no_gap] == size).all() and len(np.unique(time.rank[rows[no_gap]])) > 1
+    return _in_units(size) if never_varies and size != UNITS[unit] and size <= FOUR_WEEKS else Length(1, unit)
 
 
 def _in_units(seconds: float) -> Length:

@@ -74,7 +74,7 @@ def _check_together(settings: Settings, given: list[str]) -> None:
         raise InputError("log takes the place of a model, so it does not go with mdp or experiment")
     if not settings.log and (settings.period is not None or settings.day_first is not None):
         raise InputError("period and day_first say how to read the times of a log, so they need log=...")
-    reads_a_table = settings.log or settings.resume or settings.mdp["name"] == "file"
+    reads_a_table = settings.log or settings.resume or settings.mdp.get("name") == "file"
     if not reads_a_table and (settings.end_states is not None or settings.sheet is not None):
         raise InputError("end_states and sheet say how to read a table, so they need log=... or mdp=file")
     if settings.resume and is_experiment:
