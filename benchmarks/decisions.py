@@ -24,7 +24,7 @@ WORSE = 0.02
 
 def decisions(names: tuple[str, ...] = TUNED_ON + HELD_OUT, logs: int = LOGS, first_seed: int = FIRST_SEED) -> None:
     """Each estimate has its coverage in %, its median width over the width that its errors ask, and its bias in their
-    standard deviations. A log that gives no estimate counts as not covering.
+    standard deviations. An estimate that is unknown has an infinite interval.
     """
     estimates = "recommended", "its gain", "a given policy"
     header("model", "behaviour", "rows", *estimates, "worse (%)", "greedy: worse (%)", "share of the best gain (%)")
@@ -77,10 +77,9 @@ def _trial(company: company_logs.Company, behaviour: np.ndarray, rows: int, seed
 
 
 def _summary(results: np.ndarray) -> str:
-    given = results[~np.isnan(results[:, 1])]
-    truth, value, low, high = given.T
-    errors = value - truth
-    covered = np.sum((low <= truth) & (truth <= high)) / len(results)
+    truth, value, low, high = results.T
+    errors = (value - truth)[~np.isnan(value)]
+    covered = np.mean((low <= truth) & (truth <= high))
     width = np.median(high - low) / (2 * Z_95 * errors.std())
-    missing = f" ({len(results) - len(given)} unknown)" if len(given) < len(results) else ""
+    missing = f" ({np.isnan(value).mean():.0%} unknown)" if np.isnan(value).any() else ""
     return f"{100 * covered:.1f}, {width:.2f}, {errors.mean() / errors.std():+.2f}{missing}"

@@ -229,10 +229,8 @@ class Advice(abc.ABC):
         curse = Curse() if chosen is None or is_today else self._curse(chosen, goal)
         valuation = self._evidence.valuation(choices, goal)
         estimator = Estimator(self._tallied, self._evidence, goal, episodes)
-        if not against_today:
-            return estimator.estimate(valuation, curse, level).signed(self._space.sign)
-        today = self._evidence.valuation(self._as_table(np.full(len(self.states), len(self.actions))), goal)
-        return estimator.estimate(valuation, curse, level, today)
+        estimate = estimator.estimate(valuation, curse, level, against_today)
+        return estimate if against_today else estimate.signed(self._space.sign)
 
     def _read(self, policy: AnyPolicy | None) -> tuple[Floats, Chosen | None]:
         """A policy's [S, A + 1] probabilities, and how it was chosen if it is one of this fit's own."""

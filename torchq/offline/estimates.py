@@ -16,6 +16,7 @@ from torchq import checks
 from torchq.hints import Floats, Ints
 from torchq.offline import folds
 from torchq.offline.evidence import AS_LOGGED, Evidence, Goal, Valuation, as_table
+from torchq.offline.surprises import Surprises
 from torchq.offline.tally import Sums, TalliedRows, Tally
 
 MAX_LEVEL = 1 - 1e-12
@@ -66,7 +67,7 @@ class Influence(NamedTuple):
     @classmethod
     def on(cls, valuation: Valuation, tally: Tally, goal: Goal) -> "Influence":
         """A row counts for its own action, and for going on as logged."""
-        targets = _targets(valuation, tally, goal)
+        targets = tally.targets(valuation.values, goal.discount)
         action = tally.pair % tally.shape[1]
         own = valuation.weights[tally.state, action]
         mixed = valuation.weights[tally.state, AS_LOGGED]
@@ -130,24 +131,32 @@ class Estimator:
         self.tally = tallied.tally
         self.goal = goal
         self.episodes = episodes
+        n_states, n_actions = self.tally.shape
+        self.today = evidence.valuation(as_table(np.full(n_states, n_actions), n_actions), goal)
 
-    def estimate(self, valuation: Valuation, curse: Curse, level: float, base: Valuation | None = None) -> Estimate:
-        """A policy's value or, with a `base`, its value less that one's; signed to be maximised."""
-        errors = quantile(level)
+    def estimate(self, valuation: Valuation, curse: Curse, level: float, against_today: bool) -> Estimate:
+        """A policy's value, or its value less today's; signed to be maximised."""
         if valuation.unseen > MAX_UNSEEN:
             return Estimate(np.nan, -np.inf, np.inf, level, valuation.unseen)
         value = valuation.value - curse.amount
         values = valuation.values
         influence = Influence.on(valuation, self.tally, self.goal)
-        if base is not None:
-            value -= base.value
-            values = values - base.values
-            influence = influence.less(Influence.on(base, self.tally, self.goal))
+        if against_today:
+            value -= self.today.value
+            values = values - self.today.values
+            influence = influence.less(Influence.on(self.today, self.tally, self.goal))
         if not np.isfinite(value):
             return Estimate(value, -np.inf, np.inf, level, valuation.unseen)
         variance = self._noise(influence) + self._start_variance(values) + valuation.doubt + curse.variance
-        below, above = np.sqrt(variance + np.array(self._unseen_shocks(valuation, influence)))
-        return Estimate(value, float(value - errors * below), float(value + errors * above), level, valuation.unseen)
+        # Where few rows nearly trap a policy, its values are far more spread than the true ones. Today's are not.
+        surprises = self._surprises(valuation).capped(self._surprises(self.today))
+        below, above = quantile(level) * np.sqrt(
+            variance + np.array(surprises.variances(influence.slope, self.evidence))
+        )
+        return Estimate(value, float(value - below), float(value + above), level, valuation.unseen)
+
+    def _surprises(self, valuation: Valuation) -> Surprises:
+        return Surprises.under(valuation, self.goal.discount, self.tallied, self.evidence)
 
     def _noise(self, influence: Influence) -> float:
         """The variance of the summed influence. If the rows of an id share their luck, the ids' totals show more."""
@@ -163,37 +172,3 @@ class Estimator:
     def _start_variance(self, values: Floats) -> float:
         start = self.goal.start
         return float(start @ (values - start @ values) ** 2 / self.episodes) if self.episodes else 0.0
-
-    def _unseen_shocks(self, valuation: Valuation, influence: Influence) -> tuple[float, float]:
-        """The variance below and above the estimate from one more row of each pair, as extreme as any other pair's.
-
-        A pair's own rows may have missed a rare event, and then they understate both its mean and its spread.
-        """
-        tally = self.tally
-        targets = _targets(valuation, tally, self.goal)
-        means = valuation.q[:, :AS_LOGGED]
-        residual = targets - means.ravel()[tally.pair]
-        typical = self.evidence.pooled_variance(tally.squares(targets, means))
-        first = np.flatnonzero(np.diff(tally.pair, prepend=-1))  # the first outcome of each pair
-        slope = influence.slope[first]
-        lowest, highest = self.tallied.extreme_deviations
-        loss = np.maximum(_largest_of_the_others(np.maximum.reduceat(-(residual + lowest), first)) ** 2, typical)
-        gain = np.maximum(_largest_of_the_others(np.maximum.reduceat(residual + highest, first)) ** 2, typical)
-        counts = slope != 0
-        rises = slope[counts] > 0
-        weight = (self.evidence.leverage.ravel()[tally.pair[first]] * slope**2)[counts]
-        below = weight @ np.where(rises, loss[counts], gain[counts])
-        above = weight @ np.where(rises, gain[counts], loss[counts])
-        return float(below), float(above)
-
-
-def _targets(valuation: Valuation, tally: Tally, goal: Goal) -> Floats:
-    return tally.targets(valuation.values, 1.0 if goal.per_step else goal.gamma)
-
-
-def _largest_of_the_others(sizes: Floats) -> Floats:
-    """For each entry, the largest of the other entries and 0."""
-    record = sizes.argmax()
-    largest = np.full(len(sizes), max(sizes[record], 0))
-    largest[record] = np.delete(sizes, record).max(initial=0)
-    return largest

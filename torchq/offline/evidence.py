@@ -22,6 +22,11 @@ class Goal(NamedTuple):
     per_step: bool
     start: Floats  # [S]
 
+    @property
+    def discount(self) -> float:
+        """The one in the targets."""
+        return 1.0 if self.per_step else self.gamma
+
 
 class Valuation(NamedTuple):
     """A policy's value in the fitted model, signed to be maximised, and how it rests on the rows."""

@@ -95,7 +95,7 @@ class LinearEvidence(Evidence):
         return Iterated(weights, scores, settled=False)
 
     def valuation(self, choices: Floats, goal: Goal) -> Valuation:
-        gamma = 1.0 if goal.per_step else goal.gamma
+        gamma = goal.discount
         unseen_pairs = self.support < SEEN
         followed = handed_over(choices, unseen_pairs)
         matrix = self._matrix(self._onward(followed), min(gamma, PATIENT) if self.ends else gamma)

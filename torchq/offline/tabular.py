@@ -1,12 +1,10 @@
 """Evidence from the empirical model: each pair stands on its own rows."""
 
-import contextlib
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from torchq.errors import ConvergenceError, NoSolutionError
 from torchq.hints import Floats, Ints
 from torchq.mdp import chains, empirical, graphs
 from torchq.mdp.columns import Columns
@@ -19,7 +17,7 @@ from torchq.solvers.occupancy import expected_visits
 from torchq.solvers.optimum import optimum
 from torchq.solvers.solve import evaluate
 
-BORROWED_ROWS = 0.2  # of its state's logged mix, which keep a pair with few rows from trapping a policy for ever
+BORROWED_ROWS = 0.25  # of its state's logged mix, which keep a pair with few rows from trapping a policy for ever
 
 
 class TabularEvidence(Evidence):
@@ -76,15 +74,23 @@ class TabularEvidence(Evidence):
         return np.where(self.support > 0, sums / np.maximum(self.support, 1) ** 2, 0.0)
 
     def valuation(self, choices: Floats, goal: Goal) -> Valuation:
-        gamma = 1.0 if goal.per_step else goal.gamma
+        gamma = goal.discount
+        patient = min(gamma, PATIENT)
         model = self.model.with_free_loops_ended() if gamma == 1 and not goal.per_step else self.model
         borrowed = self._borrowed(choices, goal)
         followed = handed_over(choices, borrowed)
         table = spelled_out(followed, self.behaviour)
-        value, values = _worth(model, table, gamma, goal)
-        patient = min(gamma, PATIENT)
-        visits = expected_visits(chains.selection(table) @ model.transitions(), goal.start, patient)
-        visits *= 1 - patient if goal.per_step else 1
+        chain = model.under(table)
+        solution = optimum(chain, patient)
+        values = solution.relative
+        visits = expected_visits(chain.transitions(), goal.start, patient)
+        if goal.per_step:
+            visits *= 1 - patient
+            value = solution.level + (1 - patient) * float(visits @ values)
+        else:
+            worths = solution.v if gamma == patient else model.sign * evaluate(model, table, gamma).numpy()
+            with np.errstate(invalid="ignore"):  # it may gain for ever from one start, and lose from another
+                value = float(goal.start[goal.start > 0] @ worths[goal.start > 0])
         targets = self.tally.targets(values, gamma)
         means = self._means(targets)
         q = np.column_stack([means, (self.behaviour * means).sum(1)])
@@ -128,19 +134,3 @@ class TabularEvidence(Evidence):
         ended = landing == n_states
         next_state = np.where(ended, state, landing)
         return Columns(state, choice, next_state, reward, ended, range(n_states), range(n_actions + 1))
-
-
-def _worth(model: MDP, table: Floats, gamma: float, goal: Goal) -> tuple[float, Floats]:
-    """A policy's value, and its [S] values up to a constant; signed to be maximised."""
-    chain = model.under(table)
-    with contextlib.suppress(NoSolutionError, ConvergenceError):
-        best = optimum(chain, gamma)
-        if goal.per_step or gamma < 1 or chain.with_free_loops_ended().episodic:
-            return best.level if goal.per_step else float(goal.start @ best.v), best.relative
-    patient = optimum(chain, min(gamma, PATIENT))
-    if goal.per_step:
-        return (1 - PATIENT) * float(goal.start @ patient.v), patient.relative
-    totals = model.sign * evaluate(model, table, gamma).numpy()
-    started = goal.start > 0
-    with np.errstate(invalid="ignore"):  # it may gain for ever from one start, and lose from another
-        return float(goal.start[started] @ totals[started]), patient.relative

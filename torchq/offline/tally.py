@@ -38,6 +38,11 @@ class Tally:
         return self.pair // self.shape[1]
 
     @cached_property
+    def firsts(self) -> Ints:
+        """The first outcome of each pair that has any."""
+        return np.flatnonzero(np.diff(self.pair, prepend=-1))
+
+    @cached_property
     def visits(self) -> Floats:
         """[S,A]: the rows of each pair."""
         return self.by_pair(self.count)

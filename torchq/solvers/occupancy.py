@@ -37,30 +37,32 @@ def occupancy(mdp: MDP, policy: PolicyLike, gamma: float = 1.0) -> torch.Tensor:
 
 
 def shares_of_steps(moves: scipy.sparse.csr_array, start: Floats, gamma: float) -> Floats:
-    """[S]: `occupancy` by state, for the [S, S + 1] moves of a chain whose last column is the end."""
-    ending = scipy.sparse.csr_array(_ending(moves, gamma)[:, None])
-    chain = scipy.sparse.vstack([scipy.sparse.hstack([gamma * moves[:, :-1], ending]), _restart(start)], "csr")
+    """[S]: `occupancy` by state, for the [S, S + 1] moves of a chain whose last column is the end.
+
+    The discount is a chance of ending, and the end is one more state, which leads to the start.
+    """
+    size = len(start)
+    starts = np.flatnonzero(start)
+    states = np.arange(size)
+    source = np.concatenate([states.repeat(np.diff(moves.indptr)), states, np.full(len(starts), size)])
+    target = np.concatenate([moves.indices, np.full(size, size), starts])
+    probability = np.concatenate([gamma * moves.data, np.full(size, 1 - gamma), start[starts]])
+    chain = scipy.sparse.csr_array((probability, (source, target)), (size + 1, size + 1))
     chain.eliminate_zeros()
-    end = np.arange(len(start) + 1) == len(start)
-    reached = np.flatnonzero(graphs.reachable(chain, end))
-    law = np.zeros(len(end))
-    law[reached] = _limit(chain if len(reached) == len(end) else chain[reached][:, reached])
+    if gamma < 1:
+        law = _stationary(chain)
+    else:
+        reached = np.flatnonzero(graphs.reachable(chain, np.arange(size + 1) == size))
+        law = np.zeros(size + 1)
+        law[reached] = _limit(chain[reached][:, reached])
     return law[:-1] / law[:-1].sum()
 
 
 def expected_visits(moves: scipy.sparse.csr_array, start: Floats, gamma: float) -> Floats:
     """[S]: the discounted visits to each state in one episode, for a gamma below 1."""
     shares = shares_of_steps(moves, start, gamma)
-    return shares / (shares @ _ending(moves, gamma))
-
-
-def _ending(moves: scipy.sparse.csr_array, gamma: float) -> Floats:
-    """[S]: the probability that a step is the last, if the discount is a chance of stopping."""
-    return 1 - gamma + gamma * moves[:, [-1]].toarray()[:, 0]
-
-
-def _restart(start: Floats) -> scipy.sparse.csr_array:
-    return scipy.sparse.csr_array(np.append(start, 0.0)[None])
+    ending = moves @ (np.arange(len(start) + 1) == len(start))
+    return shares / (1 - gamma + gamma * (shares @ ending))
 
 
 def _limit(chain: scipy.sparse.csr_array) -> Floats:
@@ -83,7 +85,7 @@ def _limit(chain: scipy.sparse.csr_array) -> Floats:
 
 
 def _stationary(chain: scipy.sparse.csr_array) -> Floats:
-    """The stationary law of a chain with one recurrent class."""
+    """The stationary law of a chain whose last state can be reached from every other."""
     size = chain.shape[0]
     if size > DENSE_STATES:
         for method in _by_krylov, _by_inverse_iteration:
@@ -92,7 +94,7 @@ def _stationary(chain: scipy.sparse.csr_array) -> Floats:
                 return law.clip(min=0) / law.clip(min=0).sum()
     if size > MAX_ELIMINATED_STATES:
         raise ConvergenceError(f"the policy's chain of {size:,} states mixes too slowly for its occupancy to be found")
-    backwards = chain.toarray()[::-1, ::-1]  # elimination keeps the first state to the last, so that must recur
+    backwards = chain.toarray()[::-1, ::-1]  # elimination ends with the first state
     return chains.stationary_law(backwards)[::-1]
 
 
