@@ -11,7 +11,7 @@ import torch
 from torchq import checks, memory
 from torchq.errors import InputError
 from torchq.hints import ArrayLike, ByState, Column, FilePath, Flags, Floats, Ints, LabelsLike, Numbers, PolicyLike
-from torchq.mdp import arrays, ends
+from torchq.mdp import arrays, ends, search
 from torchq.mdp.arguments import LabelOptions, LoadOptions, MaskOptions, PairOptions, Start
 from torchq.mdp.arrays import MatrixLike
 from torchq.mdp.columns import Columns, checked_columns, mention_ignored, payments
@@ -28,7 +28,7 @@ BYTES_PER_OUTCOME = 50  # while a model is built
 
 
 class MDP(Space):
-    """A finite model. Build one with `from_arrays`, `from_outcomes`, `from_pairs`, `from_gymnasium` or `load`.
+    """A finite model. Build one with `load`, or with a constructor such as `from_function` or `from_arrays`.
 
     Every constructor takes `start` (a distribution over states, or one state's label or index),
     and `states`, `actions` and `coordinates` as in `Space`. A model never changes once it is built.
@@ -105,6 +105,41 @@ class MDP(Space):
         paid = payments(rewards, costs)
         columns = checked_columns(state, action, next_state, paid, terminated, states, actions, indexed)
         return cls(columns, probability, minimize=costs is not None, **options)
+
+    @classmethod
+    def from_function(
+        cls,
+        outcomes: search.OutcomeFunction,
+        actions: LabelsLike | search.ActionFunction | int,
+        start: Start | None = None,
+        *,
+        minimize: bool = False,
+        states: LabelsLike | None = None,
+        coordinates: ByState | None = None,
+        max_states: int = search.MAX_STATES,
+    ) -> "MDP":
+        """A model of the states that can be reached from the start, in natural order.
+
+        States and actions are any hashable labels, whole numbers included.
+
+        Args:
+            outcomes: `outcomes(state, action)` yields (probability, next state, reward), with `terminated` as a fourth
+                entry where it may be true. The next state of an outcome that terminates is not read.
+            actions: a list, or a function from a state to its list. A state with no action is an end state.
+            start: a state, or a dict of probabilities.
+            minimize: whether the rewards are costs.
+            states: all the states, in the order to keep, in place of the search. The start is then optional.
+            coordinates: by default the states themselves, if they are numbers or tuples of numbers.
+            max_states: where the search gives up.
+        """
+        found = search.search(outcomes, actions, start, states, max_states)
+        return cls(
+            found.columns,
+            found.probability,
+            minimize=bool(checks.flags("minimize", minimize, ())),
+            start=found.start,
+            coordinates=found.coordinates if coordinates is None else coordinates,
+        )
 
     @classmethod
     def from_arrays(
