@@ -33,7 +33,8 @@ from .rules.averaging import Averaging as Averaging
 from .rules.rule import Rule as Rule
 from .runtime.options import Options as Options
 from .runtime.traits import Traits as Traits
-from .solvers.solve import Solution as Solution
+from .solvers.solutions import HorizonSolution as HorizonSolution
+from .solvers.solutions import Solution as Solution
 from .solvers.solve import evaluate as evaluate
 from .solvers.solve import solve as solve
 from .sources.gym.environment import Environment as Environment

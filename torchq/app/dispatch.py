@@ -11,6 +11,7 @@ from torchq.app.studies import running
 
 def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None, launcher: str) -> None:
     """`given` has the command line's overrides, and `sweep` is the folder of the sweep that the job is part of."""
+    choosing.check_horizon(settings)
     devices.require(settings.device)
     if sweep:
         settings.wandb.group = settings.wandb.group or "-".join(sweep.absolute().parts[-2:])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def drawable(states: Labels, coordinates: ArrayLike | None = None) -> bool:
     """Whether `draw_policy` can place these states."""
-    return _placed(states, coordinates, None) is not None
+    return placed_states(states, coordinates, None) is not None
 
 
 def draw_policy(
@@ -46,7 +46,7 @@ def draw_policy(
         marked: [S] flags of the states to highlight.
         marked_label: what the legend calls those.
     """
-    placed = _placed(states, coordinates, axis_names)
+    placed = placed_states(states, coordinates, axis_names)
     if placed is None:
         raise InputError(
             "these states lie on no line or plane, so the policy cannot be drawn; that takes one or two coordinates, "
@@ -82,8 +82,8 @@ def draw_policy(
         axis.set_title(f"Not drawn: {'; '.join(names)}", loc="right", fontsize=8, color="#555555", parse_math=False)
 
 
-def _placed(states: Labels, coordinates: ArrayLike | None, names: Sequence[str] | None) -> Positions | None:
-    """The states on the one or two scales along which they differ."""
+def placed_states(states: Labels, coordinates: ArrayLike | None, names: Sequence[str] | None) -> Positions | None:
+    """The states on the one or two scales along which they differ, or None."""
     found = positions(states, None if coordinates is None else checks.array("coordinates", coordinates))
     if found is None:
         return None

@@ -6,7 +6,7 @@ import pytest
 
 import torchq as tq
 
-from support.commands import run
+from support.commands import assert_one_line, call, rows, run
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
 
@@ -27,6 +27,25 @@ def test_a_model_file_is_solved_with_no_training(file, tmp_path):
     assert not (tmp_path / "run" / "checkpoint.safetensors").exists()
     with (tmp_path / "run" / "policy.csv").open() as table:
         assert [row["action"] for row in csv.DictReader(table)] == ["run", "replace"]
+
+
+def test_a_horizon_is_solved_by_period(file, tmp_path):
+    result = run(tmp_path / "run", f"{file} gamma=1 horizon=2")
+    assert (result["horizon"], result["start_value"]) == (2, pytest.approx(4.2))
+    assert [tuple(row.values()) for row in rows(tmp_path / "run" / "policy.csv")] == [
+        ("0", "new", "run", "0.4"),
+        ("0", "worn", "run", "8.0"),
+        ("1", "new", "run", "0.0"),
+        ("1", "worn", "run", "4.0"),
+    ]
+    assert (tmp_path / "run" / "policy.png").exists()
+
+
+@pytest.mark.parametrize(
+    "line", ["horizon=0", "algo=relq", "experiment=predict", "log=any.csv", "mdp=mountain_car", "resume=earlier"]
+)
+def test_a_horizon_is_refused_where_it_would_be_ignored(line, tmp_path):
+    assert_one_line(call("horizon=5", line, "wandb.mode=disabled", f"hydra.run.dir={tmp_path / 'run'}"), "horizon")
 
 
 def test_a_built_in_model_is_solved_on_request(tmp_path):

@@ -2,6 +2,7 @@
 
 from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings, defaults, unless_auto
+from torchq.errors import InputError
 from torchq.protocols import Source
 from torchq.sources.interactive import Interactive
 
@@ -16,8 +17,21 @@ WHY = {
 WHY_EXACT = "No algo was named, so the model was solved exactly. To learn it from samples, add algo=relq."
 
 
+def check_horizon(settings: Settings) -> None:
+    """Refuses a horizon that the job would ignore."""
+    if settings.horizon is None:
+        return
+    name = settings.algo.get("name")
+    if settings.experiment_name != "none":
+        raise InputError("horizon solves a model by backward induction, so it does not go with experiment")
+    if name not in ("auto", "exact"):
+        raise InputError(f"horizon solves a model by backward induction, so it does not go with algo={name}")
+
+
 def solves_exactly(settings: Settings, given: list[str]) -> bool:
-    """A model file is solved, unless the command says something about training."""
+    """A model file is solved, unless the command says something about training. So is any horizon."""
+    if settings.horizon is not None:
+        return True
     name = settings.algo.get("name")
     others = [override for override in given if override != "algo=auto"]
     is_a_file = settings.mdp.get("name") == "file" and not settings.log

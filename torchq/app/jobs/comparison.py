@@ -19,6 +19,7 @@ COLUMNS = {  # and where summary.json has them
     "span": "errors.span.mean",
     "mse": "errors.mse.mean",
     "optimal_share": "policy.optimal_share",
+    "start_value": "start_value",
     "average": "average.mean",
     "return": "return.mean",
     "reward": "reward.mean",

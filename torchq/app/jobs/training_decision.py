@@ -19,6 +19,7 @@ from torchq.mdp.model import MDP
 from torchq.mdp.policies import NO_ACTION
 from torchq.runtime import readout
 from torchq.solvers.optimum import optimum
+from torchq.solvers.solutions import axis_names
 from torchq.solvers.solve import solve
 from torchq.training.losses import losses
 from torchq.values.continuous import ContinuousLayout
@@ -51,6 +52,8 @@ def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, po
     mistaken = None if mdp is None else _mistaken(mdp, agent.gamma, chosen)
     unvisited = _unvisited(agent) & (chosen >= 0)
     cautions = _cautions(summary)
+    if mistaken is not None and mistaken.any():
+        cautions.append(f"By the model, the action is not optimal in {mistaken.sum():,} of {space.n_states:,} states.")
     if unvisited.any():
         cautions.append(
             f"No run ever acted in {unvisited.sum():,} of the {space.n_states:,} states. "
@@ -61,6 +64,7 @@ def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, po
         space.actions,
         np.where(unvisited, NO_ACTION, chosen),
         coordinates=space.coordinates,
+        axis_names=axis_names(mdp or space),
         marked=mistaken,
         marked_label=NOT_OPTIMAL,
         caption="The greedy action." if agent.runs == 1 else f"The action that most of the {agent.runs:,} runs take.",

@@ -115,7 +115,8 @@ def best_worth(summary: SolutionSummary) -> str:
     paid = "cost" if summary["model"]["minimize"] else "reward"
     if summary["start_value"] is None:
         return f"Best long-run average {paid}: {number(summary['average']['mean'], 7)} per step. Values are relative."
-    return f"Best expected {paid} from the start: {number(summary['start_value'], 7)}."
+    periods = f" over {summary['horizon']:,} periods" if summary["horizon"] else ""
+    return f"Best expected {paid}{periods} from the start: {number(summary['start_value'], 7)}."
 
 
 def with_notes(lines: list[str], summary: Summary) -> str:

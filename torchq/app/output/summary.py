@@ -5,7 +5,7 @@ from typing import NotRequired, TypeAlias, TypedDict
 
 from torchq.app.settings.schema import Tree
 
-VERSION = 3
+VERSION = 4
 
 Cell: TypeAlias = str | float | None
 Row: TypeAlias = dict[str, Cell]
@@ -205,10 +205,11 @@ class SolutionSummary(Summary):
     torchq_version: str
     algorithm: str
     gamma: float
+    horizon: int | None
     model: Problem
     start_value: float | None
     average: dict[str, float | None]  # mean
-    residual: float
+    residual: float | None  # backward induction leaves none
 
 
 class StudySummary(Summary):
