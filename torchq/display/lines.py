@@ -47,7 +47,8 @@ def _name_stretches(axis: "Axes", x: Floats, heights: Floats, firsts: Ints) -> N
     lows = x[firsts]
     highs = np.append(x[firsts[1:] - 1], x[-1])
     for k, (low, high) in enumerate(zip(lows.tolist(), highs.tolist(), strict=True)):
-        if len(firsts) > MAX_NAMED and high - low < WIDE * (x[-1] - x[0]):
+        is_crowded = len(firsts) > MAX_NAMED and high - low < WIDE * (x[-1] - x[0])
+        if is_crowded or (low == high and len(firsts) > MAX_NAMED // 2):
             continue
         if low == high:
             name = _number(low)

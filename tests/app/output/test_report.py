@@ -93,7 +93,7 @@ def test_the_pairs_are_in_natural_order(tiers, tmp_path):
 
 def test_a_poor_policy_has_its_mistakes_highlighted(tmp_path):
     run(tmp_path, "steps=5 runs=1")
-    assert "for the best possible" in headline(tmp_path)
+    assert "misses the best possible" in headline(tmp_path)
     assert 'class="highlighted"' in (tmp_path / "report.html").read_text("utf-8")
 
 

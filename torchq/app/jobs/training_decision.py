@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs.training_summary import NO_LOSS
 from torchq.app.output import console
 from torchq.app.output.decision import Decision, policy_figure
 from torchq.app.output.figures import Drawing
@@ -29,7 +30,7 @@ NOT_OPTIMAL = "Not optimal"
 
 
 def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, policies: Ints) -> Decision:
-    """The action that most runs take in each state. `mdp` is the model that the agent sampled, if there is one."""
+    """The runs' commonest action in each state. `mdp` is the model that the agent sampled, if there is one."""
     space = agent.space
     votes = np.stack([(policies == action).sum(0) for action in range(space.n_actions)], 1)
     chosen = np.where(votes.any(1), votes.argmax(1), NO_ACTION)
@@ -67,7 +68,7 @@ def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, po
         axis_names=axis_names(mdp or space),
         marked=mistaken,
         marked_label=NOT_OPTIMAL,
-        caption="The greedy action." if agent.runs == 1 else f"The action that most of the {agent.runs:,} runs take.",
+        caption="The greedy action." if agent.runs == 1 else f"The commonest action of {agent.runs:,} runs.",
     )
     headline = _worth(mdp, agent.gamma, chosen) if mdp and "policy" in summary else []
     highlighted = None if mistaken is None else mistaken[order]
@@ -98,16 +99,18 @@ def _worth(mdp: MDP, gamma: float, chosen: Ints) -> list[str]:
         return []
     worth = console.amount(best - mdp.sign * float(lost[0]))
     paid = "cost" if mdp.minimize else "reward"
-    earned = f"an expected {paid} of {worth} from the start"
+    earned = f"an expected total {paid} of {worth} from the start"
     if gamma == 1 and not mdp.episodic:
         earned = f"a long-run average {paid} of {worth} per step"
-    is_best = worth == console.amount(best)
-    verdict = "which is the best possible" if is_best else f"against {console.amount(best)} for the best possible"
+    is_best = lost[0] <= NO_LOSS * abs(best)
+    verdict = "which is the best possible" if is_best else f"which misses the best possible by {lost[0]:.4g}"
     return [f"The learned policy has {earned}, {verdict}."]
 
 
 def _earnings(summary: TrainingSummary) -> list[str]:
     sentences = console.earned(summary)
+    if sentences:
+        sentences.append(f"The brackets hold a {100 * summary['confidence']:g}% interval.")
     if "policy" in summary and summary["runs"] > 1:
         policy = summary["policy"]
         sentences.append(
