@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from benchmarks import accuracy, commands, control, loops, regret, simulators, tools
+from benchmarks import accuracy, commands, control, decisions, horizons, logs, loops, regret, simulators, tools
 
 SUITES = {
     "headline": loops.headline,
@@ -20,12 +20,14 @@ SUITES = {
     "control": control.defaults,
     "tools": tools.calls,
     "solve": tools.solvers,
-    "logs": tools.logs,
+    "backward_induction": horizons.backward_induction,
+    "logs": logs.logs,
     "commands": commands.commands,
     "defaults": accuracy.defaults,
     "horizons": accuracy.horizons,
     "regret": regret.regret,
     "coverage": accuracy.coverage,
+    "decisions": decisions.decisions,
     "gpu": loops.gpu,
 }
 

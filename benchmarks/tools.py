@@ -1,11 +1,7 @@
-"""The calls around training: update, predict, solve and fit."""
+"""The calls around training: update, predict and solve."""
 
 import functools
-import tempfile
-from pathlib import Path
-from typing import Any
 
-import duckdb
 import numpy as np
 import torch
 
@@ -59,47 +55,3 @@ def solvers() -> None:
             float(np.abs(peer.solve(method).v - mdp.sign * exact.v.numpy()).max()),
             theirs / mine,
         )
-
-
-def logs() -> None:
-    header(
-        "1e7 rows of CSV",
-        "DuckDB alone reads (s)",
-        "Log.load (s)",
-        "fit (s)",
-        "intervals (s)",
-        "fit / load",
-        "all / DuckDB",
-    )
-    random = np.random.default_rng(0)
-    rows = 10**7
-    for states in 20, 2000:
-        with tempfile.TemporaryDirectory() as folder:
-            path = str(Path(folder) / "log.csv")
-            state = random.integers(states, size=rows)
-            columns = {
-                "state": state,
-                "action": random.integers(4, size=rows),
-                "reward": random.normal(size=rows).round(3),
-            }
-            database = duckdb.connect()
-            database.execute("SET enable_progress_bar = false")
-            database.register("log", columns | {"next_state": (state + random.integers(-5, 6, size=rows)) % states})
-            database.table("log").write_csv(path)
-            reading = seconds(lambda path=path, database=database: database.read_csv(path).fetchnumpy())
-            loading, fitting, bounding = _fit_times(path)
-            row(
-                f"{states:,} states",
-                reading,
-                loading,
-                fitting,
-                bounding,
-                (fitting + bounding) / loading,
-                (loading + fitting) / reading,
-            )
-
-
-def _fit_times(path: str) -> list[float]:
-    made: list[Any] = []
-    stages = lambda: tq.Log.load(path), lambda: tq.fit(made[0], GAMMA), lambda: made[1].advantage_interval()
-    return [seconds(lambda stage=stage: made.append(stage())) for stage in stages]

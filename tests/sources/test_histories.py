@@ -178,7 +178,6 @@ def test_faults_are_named(header, rows, message, tmp_path):
     [
         (",terminated", "1,1,a,x,1,0 1,2,a,x,1,1 1,3,a,x,1,1", "If the flag only stays on"),
         (",terminated,truncated", "1,1,a,x,1,0,0 1,2,a,x,1,1,1", "Every truncated row is also terminated"),
-        (",terminated", "1,1,a,x,1,0 1,2,a,x,1,1 2,2,a,x,1,0", "ends look likelier than they are"),
         ("", "1,1,a,x,1 1,2,a,x,1", "No episode ends"),
     ],
 )

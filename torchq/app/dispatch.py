@@ -4,7 +4,6 @@ from pathlib import Path
 
 from torchq.app.jobs import choosing, devices, fitting, predicting, resources, solving, training
 from torchq.app.output.folder import Folder
-from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings
 from torchq.app.studies import running
 
@@ -24,6 +23,6 @@ def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None
         elif choosing.solves_exactly(settings, given):
             solving.run(settings, folder)
         elif settings.log and not settings.resume:
-            fitting.run(settings, folder, replay=sets_any(given, "algo", "step", "features"))
+            fitting.run(settings, folder, given)
         else:
             training.run(settings, folder, given)

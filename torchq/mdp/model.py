@@ -10,7 +10,19 @@ import torch
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.hints import ArrayLike, ByState, Column, FilePath, Flags, Floats, Ints, LabelsLike, Numbers, PolicyLike
+from torchq.hints import (
+    ArrayLike,
+    ByState,
+    Column,
+    FilePath,
+    Flags,
+    Floats,
+    Ints,
+    LabelsLike,
+    Numbers,
+    PolicyLike,
+    TableLike,
+)
 from torchq.mdp import arrays, ends, search
 from torchq.mdp.arguments import LabelOptions, LoadOptions, MaskOptions, PairOptions, Start
 from torchq.mdp.arrays import MatrixLike
@@ -185,10 +197,10 @@ class MDP(Space):
         return cls.from_outcomes(**published_outcomes(env, make_options), indexed=True)
 
     @classmethod
-    def load(cls, path: FilePath, **options: Unpack[LoadOptions]) -> "MDP":
-        """A model from a .csv, .parquet or .npz file.
+    def load(cls, path: TableLike, **options: Unpack[LoadOptions]) -> "MDP":
+        """A model from a .csv, .parquet, .xlsx or .npz file, or from a data frame.
 
-        Options: `start`, `layout`, `columns`, `decimal`, `encoding` and `exact_labels`.
+        Options: `start`, `layout`, `end_states`, `columns`, `decimal`, `encoding`, `exact_labels` and `sheet`.
         """
         from torchq.mdp.files import read_model  # DuckDB is imported only if it is used
 

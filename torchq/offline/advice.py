@@ -88,6 +88,16 @@ class Advice(abc.ABC):
         """Whether the log has episodes that end."""
         return bool((self._evidence.tally.landing == len(self.states)).any())
 
+    @property
+    def per_step(self) -> bool:
+        """Whether policies are valued by their long-run average, which is so at gamma = 1 if nothing ends."""
+        return self.gamma == 1 and not self.ends
+
+    @property
+    def has_an_average(self) -> bool:
+        """Whether a policy's long-run average is one number, wherever it starts."""
+        return not self.ends
+
     def evaluate(
         self,
         policy: AnyPolicy | None = None,
@@ -102,7 +112,7 @@ class Advice(abc.ABC):
             policy: by default the recommended one. It may have any form that `tq.evaluate` takes, or be a function
                 from a state to an action. A state that it leaves out goes on as today.
             start: a state or a distribution, in place of `self.start`.
-            per_step: whether to give the long-run average. That is the default at gamma = 1 if nothing ends.
+            per_step: whether to give the long-run average, in place of `self.per_step`.
         """
         return self._estimate(policy, level, start, per_step, against_today=False)
 
@@ -147,8 +157,7 @@ class Advice(abc.ABC):
     @property
     def choices(self) -> tuple[Labels, Ints]:
         """The actions followed by "as today", and the policy's [S] indices into those, with -1 where it has no data."""
-        has_data = self._evidence.behaviour.any(1)
-        return [*self.actions, AS_TODAY], np.where(has_data, self._cautious.choice, -1)
+        return [*self.actions, AS_TODAY], np.where(self._has_data, self._cautious.choice, -1)
 
     @property
     def drawing_options(self) -> dict[str, Any]:
@@ -159,11 +168,6 @@ class Advice(abc.ABC):
         sizes = f"{len(self.log):,} rows, {len(self.states):,} states, {len(self.actions):,} actions"
         return f"{type(self).__name__}({sizes}, gamma={self.gamma:.15g}; {int(self.changed.sum()):,} states change)"
 
-    @property
-    def _averaged(self) -> bool:
-        """Whether policies are valued per step by default."""
-        return self.gamma == 1 and not self.ends
-
     @cached_property
     def _cautious(self) -> caution.Cautious:
         return caution.cautious(self._evidence)
@@ -173,10 +177,13 @@ class Advice(abc.ABC):
         return logged_starts(self.log, self._evidence.tally.visits.sum(1))
 
     @cached_property
+    def _has_data(self) -> Flags:
+        return np.asarray(self._evidence.behaviour.any(1))
+
+    @cached_property
     def _space(self) -> Space:
         """Any action may be asked about in a state that has data."""
-        has_data = self._evidence.behaviour.any(1)
-        mask = np.repeat(has_data[:, None], len(self.actions), 1)
+        mask = np.repeat(self._has_data[:, None], len(self.actions), 1)
         return Space(*mask.shape, mask=mask, minimize=self.log.minimize, states=self.states, actions=self.actions)
 
     def _columns(self, level: float) -> dict[str, TableColumn]:
@@ -208,10 +215,10 @@ class Advice(abc.ABC):
 
     def _goal(self, start: Start | None, per_step: bool | None) -> tuple[Goal, float]:
         """With the number of episodes that its start is estimated from."""
-        per_step = self._averaged if per_step is None else bool(checks.flags("per_step", per_step, ()))
+        per_step = self.per_step if per_step is None else bool(checks.flags("per_step", per_step, ()))
         if per_step and self.ends:
             raise InputError("per_step needs a log in which nothing ends; this one has episodes")
-        if not per_step and self._averaged:
+        if not per_step and self.per_step:
             raise InputError("at gamma = 1 a log in which nothing ends has no total, only an average per step")
         starts = self._starts if start is None else Starts(start_distribution(self._space, start))
         return Goal(self.gamma, per_step, starts.shares), starts.episodes
@@ -241,13 +248,12 @@ class Advice(abc.ABC):
             choices = self._as_table(chosen.choice)
             if np.allclose(table, spelled_out(choices, behaviour), rtol=0, atol=checks.SUM_ROUNDING):
                 return choices, chosen
-        as_logged: Flags = np.isclose(table, behaviour, rtol=0, atol=checks.SUM_ROUNDING).all(1)
+        as_logged = np.abs(table - behaviour).max(1) <= checks.SUM_ROUNDING
         return np.column_stack([table * ~as_logged[:, None], as_logged]), None
 
     def _probabilities(self, policy: AnyPolicy) -> Floats:
         if callable(policy):
-            acting = self._space.admissible.any(1)
-            policy = {state: policy(state) for state, acts in zip(self.states, acting, strict=True) if acts}
+            policy = {state: policy(state) for state, acts in zip(self.states, self._has_data, strict=True) if acts}
         return self._space.policy_table(policy, elsewhere=self._evidence.behaviour)
 
     def _curse(self, chosen: Chosen, goal: Goal) -> Curse:

@@ -52,7 +52,7 @@ class Estimate:
 
 
 class Curse(NamedTuple):
-    """How far a fitted value is too high because its policy was chosen from the same rows, and that figure's variance."""
+    """How far a value is too high because its policy was chosen from the same rows, and that figure's variance."""
 
     amount: float = 0.0
     variance: float = 0.0
@@ -78,9 +78,9 @@ class Influence(NamedTuple):
         """The influence on the difference of two values."""
         return Influence(self.mean - other.mean, self.slope - other.slope)
 
-    def total(self, rows: Sums) -> float:
+    def total(self, some: Sums) -> float:
         """That of some rows together."""
-        return float(self.mean @ rows.count + self.slope @ rows.deviation)
+        return float(self.mean @ some.rows + self.slope @ some.deviation)
 
 
 def quantile(level: float) -> float:
@@ -118,7 +118,8 @@ def winners_curse(
             for held, choice in zip(split, choices, strict=True)
         ]
         amounts.append(np.sum(luck))
-        variances.append(len(luck) * np.var(luck))
+        # Each fold also helps to choose the others' policies, which adds as much variance again.
+        variances.append(2 * len(luck) * np.var(luck))
     return Curse(float(np.mean(amounts)), float(np.mean(variances)))
 
 

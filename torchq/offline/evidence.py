@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from torchq.hints import Floats, Ints
+from torchq.hints import Floats, Ints, Numbers
 from torchq.offline.tally import Tally
 
 AS_LOGGED = -1  # the column of that choice
@@ -98,7 +98,7 @@ def spelled_out(choices: Floats, behaviour: Floats) -> Floats:
     return choices[:, :AS_LOGGED] + choices[:, AS_LOGGED:] * behaviour
 
 
-def handed_over(choices: Floats, share: Floats) -> Floats:
+def handed_over(choices: Floats, share: Numbers) -> Floats:
     """The policy that goes on as logged in an [S,A] share of the times that it would take each action."""
     moved = choices[:, :AS_LOGGED] * share
     return np.column_stack([choices[:, :AS_LOGGED] - moved, choices[:, AS_LOGGED] + moved.sum(1)])

@@ -35,7 +35,7 @@ MANY_READINGS = 100  # different ones, from which a log that seldom repeats any 
 
 
 class Need(NamedTuple):
-    """A pair of which more rows would help. `worth` is the expected gain from knowing it exactly, as in `improvement`."""
+    """A pair of which more rows would help. `worth` is the `improvement` to expect from knowing it exactly."""
 
     state: Hashable
     action: Hashable
@@ -154,9 +154,12 @@ class Fit(Advice):
         """The policy's long-run average per step; None if the log has episodes, or the average depends on the start."""
         return self.evaluate(per_step=True).value if self.has_an_average else None
 
-    @cached_property
+    @property
+    def per_step(self) -> bool:
+        return self.gamma == 1 and not self.model.with_free_loops_ended().episodic
+
+    @property
     def has_an_average(self) -> bool:
-        """Whether nothing ends, and the log shows one set of states that is never left."""
         return not self.ends and self._evidence.count_classes(self._evidence.behaviour) == 1
 
     def average_interval(self, level: float = 0.95) -> tuple[float, float] | None:
@@ -196,7 +199,7 @@ class Fit(Advice):
         return torch.tensor(self._margins / checks.number("loss", loss, 0, above=True))
 
     def overturning_loss(self, level: float = 0.95) -> torch.Tensor:
-        """[S]: the least loss that could overturn the choice, and still be rare enough for its rows to have missed it."""
+        """[S]: the least loss that could overturn the choice, while too rare for its rows to be sure to show it."""
         return torch.tensor(self._margins / self._unseen_rates(level))
 
     def most_useful_pairs(self, count: int = 10) -> list[Need]:
@@ -250,10 +253,6 @@ class Fit(Advice):
             f"{1 / self._unseen_rates(0.95)[state]:,.0f} times, and at that rate a loss of {losses[state]:.3g} "
             "would overturn this change."
         ]
-
-    @property
-    def _averaged(self) -> bool:
-        return self.gamma == 1 and not self.model.with_free_loops_ended().episodic
 
     def _columns(self, level: float) -> dict[str, TableColumn]:
         columns = super()._columns(level) | {"value": self.v, "overturning_loss": self.overturning_loss(level)}

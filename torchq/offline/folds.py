@@ -36,7 +36,7 @@ def _of_whole_rows(tallied: TalliedRows, fold_of_row: Ints) -> Iterator[Sums]:
 
 
 def _of_counts(tallied: TalliedRows, counts: Ints, random: np.random.Generator) -> Iterator[Sums]:
-    """The copies of a row are dealt out one by one. Rewards known only by their mean and scatter are drawn as normal."""
+    """The copies of a row are dealt out one by one. Rewards known only by mean and scatter are drawn as normal."""
     left = counts
     scatter = np.zeros(len(counts)) if tallied.rows.scatter is None else tallied.rows.scatter
     for fold in range(FOLDS):

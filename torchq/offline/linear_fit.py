@@ -9,7 +9,7 @@ import torch
 
 from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
-from torchq.hints import ArrayLike, Floats
+from torchq.hints import ArrayLike, Floats, Ints
 from torchq.mdp import labels
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.space import Space
@@ -66,7 +66,7 @@ class LinearFit(Advice):
         self._readings = log.coordinates() if callable(features) else None
         self._encode = None if self._readings is None else _encoder(features, self._readings, len(log.actions))
         raw = _table(features, log) if self._encode is None else self._encode(self._readings)
-        _require_room(*raw.shape, len(log.actions))
+        _require_room(len(raw), raw.shape[1], len(log.actions))
         tallied = TalliedRows(log.columns, log.minimize)
         unused = tallied.tally.visits.sum(0) == 0
         if unused.any():
@@ -104,7 +104,7 @@ class LinearFit(Advice):
     def _recommended(self) -> Iterated:
         return self._evidence.iterated(self._cautious.penalties)
 
-    def _at(self, readings: ArrayLike) -> tuple[np.ndarray, Floats]:
+    def _at(self, readings: ArrayLike) -> tuple[Ints, Floats]:
         """The choice and the logged shares at each point."""
         if self._encode is None or self._readings is None:
             raise InputError("a table of features covers only the log's own states; give a basis or a function")

@@ -17,7 +17,7 @@ from torchq.solvers.occupancy import expected_visits
 from torchq.solvers.optimum import optimum
 from torchq.solvers.solve import evaluate
 
-BORROWED_ROWS = 0.25  # of its state's logged mix, which keep a pair with few rows from trapping a policy for ever
+BORROWED_ROWS = 0.2  # of its state's logged mix, which keep a pair with few rows from trapping a policy for ever
 
 
 class TabularEvidence(Evidence):

@@ -16,7 +16,7 @@ HELD_OUT_WEIGHT = 0.01  # of a row that is held out, so that no outcome vanishes
 class Sums(NamedTuple):
     """Of some rows, by outcome. A deviation is a row's reward less the outcome's mean in the whole log."""
 
-    count: Floats
+    rows: Floats
     deviation: Floats
     squares: Floats  # of the deviations
 
@@ -62,7 +62,7 @@ class Tally:
     def without(self, held_out: Sums) -> "Tally":
         """The tally in which some rows count for next to nothing."""
         removed = 1 - HELD_OUT_WEIGHT
-        count = self.count - removed * held_out.count
+        count = self.count - removed * held_out.rows
         shift = -removed * held_out.deviation / count
         scatter = np.maximum(self.scatter - removed * held_out.squares - count * shift**2, 0)
         return dataclasses.replace(self, count=count, reward=self.reward + shift, scatter=scatter)

@@ -10,6 +10,7 @@ from torchq.files.spellings import EMPTY, as_range
 from torchq.hints import Flags, Floats, Ints, Numbers, Period
 from torchq.mdp import codes
 from torchq.mdp.columns import Columns
+from torchq.mdp.empirical import FEW_ROWS
 from torchq.sources import periods
 from torchq.sources.times import Times
 
@@ -137,10 +138,12 @@ class Histories:
         next_state = np.where(moved, np.roll(rows.state, -1), rows.state)
         self.rows = rows._replace(next_state=next_state, terminated=terminated | (linked & ending))
         self._count_starts(rows, ~_before(followed & going_on) & ~closing)
-        self._note_cut_offs(~followed & going_on, self.truncated & ~rows.terminated & ~closing, terminated)
+        self._note_cut_offs(~followed & going_on, self.truncated & ~rows.terminated & ~closing)
         self._note_doubtful_flags(terminated, followed)
         self._note_payments_in_ends(in_an_end)
-        return linked | terminated
+        if not terminated.any():
+            return linked
+        return linked | self._balanced_ends(terminated, linked, ~linked & ~terminated & ~closing)
 
     def _with_states_renumbered(self, rows: Columns) -> Columns:
         """So that their order does not depend on that of the file."""
@@ -189,7 +192,7 @@ class Histories:
         if self.time is not None or chained.sum() >= CHAINED_SHARE * len(chained):
             self._count_starts(rows, ~_before(going_on) & ~in_an_end[chosen])
 
-    def _note_cut_offs(self, last: Flags, truncated: Flags, terminated: Flags) -> None:
+    def _note_cut_offs(self, last: Flags, truncated: Flags) -> None:
         cut_off = int((last | truncated).sum())
         if not cut_off:
             return
@@ -200,14 +203,42 @@ class Histories:
         if not self.rows.terminated.any():
             note += " No episode ends; if some do, mark them with terminated or end_states."
         self.notes.append(note)
-        if self.time is not None and last.any():
+
+    def _balanced_ends(self, terminated: Flags, linked: Flags, unlinked: Flags) -> Flags:
+        """The terminated rows that are kept. `unlinked` rows did not end, but are left out for want of a next state.
+
+        A terminated row needs no next state. Were all kept, ends would look likelier than they are, so each pair loses
+        the same share of them as of its other rows.
+        """
+        rows = self.rows
+        survived = unlinked & (rows.action != EMPTY)
+        if self.time is not None:
             latest = self.time.rank == len(self.time.distinct) - 1
-            if (latest & last).any() and (latest & terminated).any():
-                self.notes.append(
-                    "Of the rows at the log's last time, only those that are terminated have a known outcome "
-                    f"({(latest & terminated).sum():,} of {latest.sum():,}), so ends look likelier than they are. "
-                    "To avoid that, mark those rows as truncated instead."
-                )
+            if not (latest & terminated).any():  # an export may not know yet who leaves in its last period
+                survived &= ~latest
+        weights = np.ones(len(survived), np.int64) if rows.counts is None else rows.counts
+        if weights[survived].sum() < FEW_ROWS:
+            return terminated
+        pair = rows.pair
+        size = len(rows.states) * len(rows.actions)
+        acting = rows.action != EMPTY
+        lost = np.bincount(pair[survived], weights[survived], size)
+        share = lost / np.maximum(lost + np.bincount(pair[linked & acting], weights[linked & acting], size), 1)
+        ends = np.flatnonzero(terminated & acting)
+        ends = ends[np.argsort(pair[ends], kind="stable")]
+        dropped = np.diff(np.round(np.cumsum(weights[ends] * share[pair[ends]])), prepend=0).astype(np.int64)
+        dropped = np.minimum(dropped, weights[ends])
+        if dropped.any():
+            self.notes.append(
+                f"Rows that did not end but have no next state are left out, so the same share of the terminated rows "
+                f"is too ({dropped.sum():,} in all). Otherwise ends would look likelier than they are."
+            )
+        if rows.counts is not None:
+            rows.counts[ends] -= dropped
+            return terminated
+        kept = terminated.copy()
+        kept[ends[dropped > 0]] = False
+        return kept
 
     def _note_doubtful_flags(self, terminated: Flags, followed: Flags) -> None:
         after_an_end = _before(terminated & followed)

@@ -1,5 +1,6 @@
 """A log of transitions."""
 
+import contextlib
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
@@ -149,7 +150,13 @@ class Log(Source):
         """The log's states and actions. Its admissible pairs are those that the usable rows show."""
         shape = len(self.states), len(self.actions)
         mask = self.visits(self.usable) > 0
-        return Space(*shape, mask=mask, minimize=self.minimize, states=self.states, actions=self.actions)
+        coordinates = None
+        if isinstance(self.states[0], tuple | float):
+            with contextlib.suppress(InputError):  # some are not numbers
+                coordinates = self.coordinates()
+        return Space(
+            *shape, mask=mask, minimize=self.minimize, states=self.states, actions=self.actions, coordinates=coordinates
+        )
 
     @cached_property
     def unknown(self) -> Flags:

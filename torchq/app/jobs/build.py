@@ -54,6 +54,11 @@ def model(settings: Settings) -> MDP:
     return mdp
 
 
+def features(settings: Settings) -> bases.Basis | None:
+    """The basis that the settings name, if any."""
+    return _made("features", settings.features, _classes(bases, bases.Basis))
+
+
 def agent(settings: Settings, source: Source) -> Agent:
     """One run of the agent; `remade` makes more."""
     options = dict(settings.algo)
@@ -71,7 +76,7 @@ def agent(settings: Settings, source: Source) -> Agent:
         options["policy"] = solve(_model_for_answers(source), settings.gamma).policy
     options["step"] = _schedule("step", settings.step, settings.gamma)
     options["exploration"] = _made("exploration", settings.exploration, _classes(exploration, exploration.Exploration))
-    options["features"] = _made("features", settings.features, _classes(bases, bases.Basis))
+    options["features"] = features(settings)
     options["seed"] = settings.seed
     if settings.mdp["name"] == "baird" and not settings.log:
         options["features"] = options["features"] or problems.baird_features()

@@ -80,34 +80,11 @@ def prediction(summary: AgentSummary) -> str:
     return with_notes(lines, summary)
 
 
-def fit(summary: FitSummary, policy: Table) -> str:
-    """The text of a job on a log."""
-    log = summary["model"]
-    level = _percent(summary["confidence"])
-    lines = [
-        f"{title(summary)}: {log['rows']:,} rows, {log['states']:,} states, {log['actions']:,} actions",
-        *_first_states(policy, log["states"]),
-    ]
-    if "undecided_states" in summary:
-        lines.append(
-            f"At {level} confidence, the data cannot yet tell the best action in "
-            f"{len(summary['undecided_states']):,} of {log['states']:,} states."
-        )
-    average = summary["average"]
-    if average["mean"] is not None:
-        bounds = ""
-        if average.get("low") is not None:
-            bounds = f", {level} interval [{average['low']:.6g}, {average['high']:.6g}]"
-        paid = "cost" if log["minimize"] else "reward"
-        lines.append(f"Long-run average {paid} of this policy: {average['mean']:.6g} per step{bounds}.")
-    return with_notes(lines, summary)
-
-
 def solution(summary: SolutionSummary, policy: Table) -> str:
     """The text of `algo=exact`."""
     model = summary["model"]
     heading = f"{title(summary)}: {model['states']:,} states, {model['actions']:,} actions"
-    return with_notes([heading, *_first_states(policy, len(policy["state"])), best_worth(summary)], summary)
+    return with_notes([heading, *first_states(policy, len(policy["state"])), best_worth(summary)], summary)
 
 
 def best_worth(summary: SolutionSummary) -> str:
@@ -146,7 +123,8 @@ def aligned(header: list[str], rows: Iterable[Sequence[object]], digits: int = 4
     return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _first_states(policy: Table, states: int) -> list[str]:
+def first_states(policy: Table, states: int) -> list[str]:
+    """The top of a policy's table, between blank lines."""
     more = [f"  ... and {states - SHOWN_STATES:,} more in policy.csv"] if states > SHOWN_STATES else []
     return ["", aligned(list(policy), first_rows(policy, SHOWN_STATES), digits=7), *more, ""]
 
@@ -189,7 +167,7 @@ def _settling(settling: Settling, level: float) -> list[str]:
     lines = [textwrap.fill(f"{verdict}: {signs_of_settling(settling)}.", WIDTH, subsequent_indent="  ")]
     if "undecided_states" in settling:
         lines.append(
-            f"  At {_percent(level)} confidence, the first run's counts cannot yet tell the best action in "
+            f"  At {percent(level)} confidence, the first run's counts cannot yet tell the best action in "
             f"{settling['undecided_states']:,} states."
         )
     return lines
@@ -199,7 +177,8 @@ def _measure(summary: AgentSummary, name: str) -> str:
     return ERROR_NAMES[name].format(summary["estimates"])
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
+    """A confidence level."""
     return f"{100 * share:g}%"
 
 
@@ -218,7 +197,7 @@ def _errors(summary: TrainingSummary) -> list[str]:
         [_measure(summary, name), value["mean"], _interval(value), predicted.get(name)]
         for name, value in errors.items()
     ]
-    return ["", aligned(["", "measured", f"{_percent(summary['confidence'])} interval", "predicted"], rows), ""]
+    return ["", aligned(["", "measured", f"{percent(summary['confidence'])} interval", "predicted"], rows), ""]
 
 
 def _theory(numbers: Predicted, measured: float | None) -> list[str]:

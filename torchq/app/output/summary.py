@@ -12,7 +12,7 @@ Row: TypeAlias = dict[str, Cell]
 
 
 class Interval(TypedDict):
-    """A mean over runs. It has no bounds if there is only one."""
+    """A mean over runs, which has no bounds if there is only one; or an estimate from a log."""
 
     mean: float
     low: float | None
@@ -183,20 +183,33 @@ class LogSize(TypedDict):
     states: int
     actions: int
     minimize: bool
+    episodic: bool
+
+
+class Worth(TypedDict):
+    """Of the recommended policy, of the logged behaviour, and the gain or saving of the one over the other."""
+
+    policy: Interval
+    today: Interval
+    improvement: Interval
 
 
 class FitSummary(Summary):
-    """That of a job on a log. One with too many states for intervals has no `undecided_states`."""
+    """That of a job on a log. One on features has no optional field, and one with many states no `undecided_states`."""
 
     torchq_version: str
     algorithm: str
     gamma: float
     confidence: float
     model: LogSize
-    unseen_pairs: int
-    unknown_states: list[object]
+    changed_states: int
+    is_todays: bool  # whether the policy is the logged behaviour in every state
+    worth: dict[str, Worth]  # "per_step" and "total", where the log has them
+    average: Interval  # the policy's worth per step
+    unseen_pairs: NotRequired[int]
+    unknown_states: NotRequired[list[object]]
     undecided_states: NotRequired[list[object]]
-    average: dict[str, float | None]  # mean, and with intervals low and high
+    most_useful_pairs: NotRequired[list[dict[str, object]]]  # state, action, rows and worth
 
 
 class SolutionSummary(Summary):
