@@ -9,7 +9,6 @@ import numpy as np
 import threadpoolctl
 import torch
 
-import torchq as tq
 from benchmarks.timing import header, row
 from tests.support import company_logs
 
@@ -19,7 +18,6 @@ TUNED_ON = "offers", "fleet", "neglected_fleet"
 HELD_OUT = "subscribers", "shop"
 FIRST_SEED = 1_000_000  # past those that were used for tuning
 Z_95 = 1.96
-WORSE = 0.02
 
 
 def decisions(names: tuple[str, ...] = TUNED_ON + HELD_OUT, logs: int = LOGS, first_seed: int = FIRST_SEED) -> None:
@@ -41,39 +39,17 @@ def _cell(name: str, habitual: bool, rows: int, seeds: range) -> list[object]:
     warnings.filterwarnings("ignore", "The log never shows")
     company = getattr(company_logs, name)()
     behaviour = company.behaviour(habitual)
-    trials = [_trial(company, behaviour, rows, seed) for seed in seeds]
-    *judged, worths = map(np.array, zip(*trials, strict=True))
-    today, recommended, greedy, best = worths.T
-    worse = [100 * float(np.mean(worth < today - WORSE * np.abs(today))) for worth in (recommended, greedy)]
-    share = 100 * float(np.mean(recommended - today) / np.mean(best - today))
+    trials = [company_logs.trial(company, behaviour, rows, seed) for seed in seeds]
+    recommended, gain, proposed, today, policy, _, best = map(np.array, zip(*trials, strict=True))
     return [
         name.replace("_", " "),
         "habitual" if habitual else "uniform",
         f"{rows:,}",
-        *map(_summary, judged),
-        *worse,
-        share,
+        *map(_summary, (recommended, gain, proposed)),
+        100 * float(np.mean([trial.is_worse(trial.policy) for trial in trials])),
+        100 * float(np.mean([trial.is_worse(trial.greedy) for trial in trials])),
+        round(100 * np.mean(policy - today) / np.mean(best - today)),
     ]
-
-
-def _trial(company: company_logs.Company, behaviour: np.ndarray, rows: int, seed: int) -> list[list[float]]:
-    """(truth, value, low, high) of each estimate; then the worth of four policies, signed to be maximised."""
-    mdp = company.mdp
-    fit = tq.fit(tq.Log(**company_logs.logged(mdp, behaviour, rows, seed)), company.gamma)
-    start = None if mdp.episodic else fit.start
-
-    def worth(policy: object) -> float:
-        return company.worth(mdp.policy_table(policy, elsewhere=behaviour), start)
-
-    today = worth(behaviour)
-    recommended = worth(fit.policy)
-    judged = [
-        (recommended, fit.evaluate()),
-        (mdp.sign * (recommended - today), fit.improvement()),
-        (worth(company.proposed), fit.evaluate(company.proposed)),
-    ]
-    worths = today, recommended, worth(fit.greedy), worth(tq.solve(mdp, company.gamma).policy)
-    return [*([truth, each.value, each.low, each.high] for truth, each in judged), [mdp.sign * each for each in worths]]
 
 
 def _summary(results: np.ndarray) -> str:

@@ -29,8 +29,8 @@ def test_advantages_are_measured_from_the_best_action(five_rows):
     close(five_rows.advantage, [[0, -1 / 3], [0, -math.inf]])
 
 
-def test_the_policy_is_that_of_the_empirical_model(five_rows):
-    assert five_rows.policy.tolist() == [0, 0]
+def test_the_greedy_policy_is_that_of_the_empirical_model(five_rows):
+    assert five_rows.greedy.tolist() == [0, 0]
 
 
 def test_a_pair_with_no_row_is_unseen(five_rows):
@@ -52,7 +52,8 @@ def test_a_log_with_ends_has_no_average(five_rows):
 @pytest.mark.parametrize("algo", [None, "q", tq.RelativeZapQ])
 def test_an_unseen_pair_is_never_recommended(algo):
     log = tq.Log([0, 1, 1], [1, 0, 1], [-5, -5, -9], [1, 0, 0])
-    assert tq.fit(log, 0.9, algo).policy[0] == 1
+    fit = tq.fit(log, 0.9, algo)
+    assert (fit.greedy[0], fit.policy[0].tolist()) == (1, [0, 1])
 
 
 @pytest.fixture(scope="module", params=[None, "q"])
@@ -68,7 +69,8 @@ def test_a_dead_end_is_not_worth_zero(dead_ends):
 
 
 def test_a_dead_end_has_no_action(dead_ends):
-    assert dead_ends.policy.tolist() == [0, -1, -1]
+    assert dead_ends.greedy.tolist() == [0, -1, -1]
+    assert dead_ends.policy.sum(1).tolist() == [1, 0, 0]
 
 
 def test_dead_ends_and_the_states_before_them_are_undecided(dead_ends):
@@ -129,7 +131,7 @@ def test_a_log_of_the_corridor_has_the_cost_of_its_model(crossing):
 
 
 def test_a_log_of_the_corridor_says_to_go_right(crossing):
-    assert set(crossing.policy[:-1].tolist()) == {RIGHT}
+    assert set(crossing.greedy[:-1].tolist()) == {RIGHT}
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +164,7 @@ def test_more_data_decides_more_states(well_known_queue):
 
 
 def test_a_long_log_gives_the_optimal_policy(well_known_queue):
-    assert torch.equal(well_known_queue.policy, tq.solve(QUEUE, 0.99).policy)
+    assert torch.equal(well_known_queue.greedy, tq.solve(QUEUE, 0.99).policy)
 
 
 @pytest.fixture(scope="module")

@@ -59,3 +59,10 @@ def test_the_default_learns_the_live_car_in_20_000_steps():
     agent = tq.RelativeSarsaLambda(live, 0.999, runs=8)
     tq.train(agent, live, 20_000, record=False)
     assert live.returns(agent, 5).mean() > -143  # what plain tile coding gets
+
+
+def test_a_built_in_step_takes_another_start():
+    tq.problems.mountain_car()
+    car = tq.Simulator(tq.problems.control.drive, bounds=[(-1.2, 0.6), (-0.07, 0.07)], actions=3, start=(0.25, 0.0))
+    log = tq.simulate(car, None, 1)
+    assert log.states[log.columns.state[0]] == (0.25, 0.0)

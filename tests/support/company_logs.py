@@ -11,6 +11,7 @@ import numpy as np
 import torchq as tq
 
 HABIT = 0.9  # the share of the usual action
+WORSE = 0.02  # the share of today's worth by which a policy must fall short to count as worse
 
 
 class Company(NamedTuple):
@@ -122,6 +123,41 @@ def logged(mdp, behaviour, rows, seed):
         "states": range(mdp.n_states),
         "actions": range(mdp.n_actions),
     }
+
+
+class Trial(NamedTuple):
+    """Three estimates as (truth, value, low, high), and the worth of four policies, signed to be maximised."""
+
+    recommended: tuple
+    gain: tuple
+    proposed: tuple
+    today: float
+    policy: float
+    greedy: float
+    best: float
+
+    def is_worse(self, worth):
+        return worth < self.today - WORSE * abs(self.today)
+
+
+def trial(company, behaviour, rows, seed):
+    """Fits one log, and judges the fit by the true model. In a state with no data, today's practice goes on."""
+    mdp = company.mdp
+    fit = tq.fit(tq.Log(**logged(mdp, behaviour, rows, seed)), company.gamma)
+    start = None if mdp.episodic else fit.start
+    policies = behaviour, fit.policy, fit.greedy, tq.solve(mdp, company.gamma).policy, company.proposed
+    *worths, proposed = (company.worth(mdp.policy_table(each, elsewhere=behaviour), start) for each in policies)
+    today, recommended, *_ = worths
+    # The gain is that of the changes. Where the advice is to go on as today, the true behaviour goes on.
+    changes = {state: action for state, action in fit.recommendations.items() if not isinstance(action, dict)}
+    gain = mdp.sign * (company.worth(mdp.policy_table(changes, elsewhere=behaviour), start) - today)
+    judged = [
+        (recommended, fit.evaluate()),
+        (gain, fit.improvement()),
+        (proposed, fit.evaluate(company.proposed)),
+    ]
+    estimates = [(truth, each.value, each.low, each.high) for truth, each in judged]
+    return Trial(*estimates, *(mdp.sign * worth for worth in worths))
 
 
 def _running_sums(state_of, chance):

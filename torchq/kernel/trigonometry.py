@@ -1,6 +1,6 @@
 """A sine and a cosine for compiled simulators, within two units of the last place.
 
-The C library's take twice as long, and hold up all the work around them while they read the rounding mode.
+The C library's take twice as long, and are not inlined.
 """
 
 import math

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from torchq.mdp.arguments import Start
 from torchq.mdp.space import Space
 from torchq.mdp.starts import start_distribution
 from torchq.offline import caution, estimates
-from torchq.offline.estimates import Curse, Estimate, Estimator
+from torchq.offline.estimates import Chosen, Curse, Estimate, Estimator
 from torchq.offline.evidence import Evidence, Goal, as_table, spelled_out
 from torchq.offline.starts import Starts, logged_starts
 from torchq.offline.tally import TalliedRows
@@ -33,13 +33,6 @@ AnyPolicy: TypeAlias = PolicyLike | Callable[[Any], object]
 
 AS_TODAY = "as today"  # stands for the logged mix in tables and figures
 CHANGED = "Changes from today"
-
-
-class Chosen(NamedTuple):
-    """A policy that was chosen from the log, with the function that chose it."""
-
-    choice: Ints
-    chooser: estimates.Chooser
 
 
 class Advice(abc.ABC):
@@ -75,8 +68,8 @@ class Advice(abc.ABC):
     @property
     def changed(self) -> torch.Tensor:
         """[S]: true where `policy` takes an action other than the usual one, or settles on one where none is usual."""
-        usual = self._evidence.behaviour >= caution.USUAL_SHARE
-        return torch.tensor((self._as_table(self._cautious.choice)[:, :-1] > usual).any(1))
+        departures = caution.departures(self._evidence.behaviour)
+        return torch.tensor(departures[np.arange(len(self.states)), self._cautious.choice])
 
     @property
     def start(self) -> torch.Tensor:
@@ -166,7 +159,8 @@ class Advice(abc.ABC):
 
     def __repr__(self) -> str:
         sizes = f"{len(self.log):,} rows, {len(self.states):,} states, {len(self.actions):,} actions"
-        return f"{type(self).__name__}({sizes}, gamma={self.gamma:.15g}; {int(self.changed.sum()):,} states change)"
+        changes = f"the policy changes {int(self.changed.sum()):,} of the states"
+        return f"{type(self).__name__}({sizes}, gamma={self.gamma:.15g}; {changes})"
 
     @cached_property
     def _cautious(self) -> caution.Cautious:
@@ -243,8 +237,12 @@ class Advice(abc.ABC):
         """A policy's [S, A + 1] probabilities, and how it was chosen if it is one of this fit's own."""
         behaviour = self._evidence.behaviour
         table = self.policy.numpy() if policy is None else self._probabilities(policy)
+        departures = caution.departures(behaviour)
         greedy = np.where(self.greedy.numpy() < 0, len(self.actions), self.greedy.numpy())
-        for chosen in Chosen(self._cautious.choice, caution.cautious_choice), Chosen(greedy, caution.greedy_choice):
+        for chosen in (
+            Chosen(self._cautious.choice, caution.cautious_choice, departures),
+            Chosen(greedy, caution.greedy_choice, np.zeros_like(departures)),
+        ):
             choices = self._as_table(chosen.choice)
             if np.allclose(table, spelled_out(choices, behaviour), rtol=0, atol=checks.SUM_ROUNDING):
                 return choices, chosen
@@ -262,5 +260,5 @@ class Advice(abc.ABC):
             self._refits[chosen.chooser] = estimates.refitted(self._tallied, self._evidence, chosen.chooser)
         if key not in self._curses:
             others = self._refits[chosen.chooser]
-            self._curses[key] = estimates.winners_curse(self._tallied, self._evidence, chosen.choice, others, goal)
+            self._curses[key] = estimates.winners_curse(self._tallied, self._evidence, chosen, others, goal)
         return self._curses[key]

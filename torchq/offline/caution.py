@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchq.hints import Floats, Ints
+from torchq.hints import Flags, Floats, Ints
 from torchq.mdp.empirical import FEW_ROWS
 from torchq.offline.evidence import SEEN, Evidence
 
@@ -20,6 +20,11 @@ class Cautious(NamedTuple):
     choice: Ints  # [S]
     judged_by: list[Floats]  # the values of each round
     penalties: Floats
+
+
+def departures(behaviour: Floats) -> Flags:
+    """[S, A + 1]: the choices that depart from practice, which are all actions but the usual one."""
+    return np.column_stack([behaviour < USUAL_SHARE, np.zeros(len(behaviour), bool)])
 
 
 def greedy_penalties(support: Floats) -> Floats:

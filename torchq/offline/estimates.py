@@ -6,6 +6,7 @@ row's influence is replaced by its influence on the policy that would have been 
 """
 
 import dataclasses
+import functools
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchq import checks
-from torchq.hints import Floats, Ints
+from torchq.hints import Flags, Floats, Ints
 from torchq.offline import folds
 from torchq.offline.evidence import AS_LOGGED, Evidence, Goal, Valuation, as_table
 from torchq.offline.surprises import Surprises
@@ -49,6 +50,14 @@ class Estimate:
         if np.isnan(self.value) and self.unseen:
             return f"Estimate(unknown: {self.unseen:.0%} of the policy's steps take actions that the log never shows)"
         return f"Estimate({self.value:.6g}, {100 * self.level:g}% interval {self.low:.6g} to {self.high:.6g})"
+
+
+class Chosen(NamedTuple):
+    """A policy that was chosen from the log."""
+
+    choice: Ints  # [S]
+    chooser: Chooser
+    departures: Flags  # [S, A + 1]: the choices that it makes only on evidence
 
 
 class Curse(NamedTuple):
@@ -99,27 +108,36 @@ def refitted(tallied: TalliedRows, evidence: Evidence, choose: Chooser) -> list[
 
 
 def winners_curse(
-    tallied: TalliedRows, evidence: Evidence, chosen: Ints, others: list[list[Ints]], goal: Goal
+    tallied: TalliedRows, evidence: Evidence, chosen: Chosen, others: list[list[Ints]], goal: Goal
 ) -> Curse:
-    """That of the choices `chosen`. `others` comes from `refitted`."""
-    if all(np.array_equal(choice, chosen) for split in others for choice in split):
-        return Curse()
+    """That of a policy that was chosen from the log. `others` comes from `refitted`.
+
+    A departure near its threshold is about as often just made as just missed. One that is missed puts no luck in the
+    value, so the luck of both kinds is charged to those that are made.
+    """
+    states = np.arange(len(chosen.choice))
+    departs = chosen.departures[states, chosen.choice]
 
     def influence(choice: Ints) -> Influence:
         valuation = evidence.valuation(as_table(choice, evidence.tally.shape[1]), goal)
         return Influence.on(valuation, evidence.tally, goal)
 
-    on_the_chosen = influence(chosen)
+    on_the_chosen = functools.cache(lambda: influence(chosen.choice))
+
+    def luck(held: Sums, other: Ints) -> float:
+        other_departs = chosen.departures[states, other]
+        without_the_missed = np.where(other_departs & ~departs, chosen.choice, other)
+        only_the_undone = np.where(departs & ~other_departs, other, chosen.choice)
+        differing = [each for each in (without_the_missed, only_the_undone) if (each != chosen.choice).any()]
+        return sum(on_the_chosen().less(influence(each)).total(held) for each in differing)
+
     amounts = []
     variances = []
     for split, choices in zip(folds.splits(tallied), others, strict=True):
-        luck = [
-            0.0 if np.array_equal(choice, chosen) else on_the_chosen.less(influence(choice)).total(held)
-            for held, choice in zip(split, choices, strict=True)
-        ]
-        amounts.append(np.sum(luck))
+        by_fold = list(map(luck, split, choices))
+        amounts.append(np.sum(by_fold))
         # Each fold also helps to choose the others' policies, which adds as much variance again.
-        variances.append(2 * len(luck) * np.var(luck))
+        variances.append(2 * len(by_fold) * np.var(by_fold))
     return Curse(float(np.mean(amounts)), float(np.mean(variances)))
 
 

@@ -172,7 +172,7 @@ def _advantages(fit: Fit, estimates: dict[str, torch.Tensor]) -> Iterator[figure
     names = [f"{style.short(fit.states[states[k]])}: {style.short(fit.actions[actions[k]])}" for k in shown]
     rows = range(len(shown))
     caption = (
-        "How much worse each other action looks than the best-looking one, with its interval. Closest calls come first."
+        "How much worse each other action looks than the best one, with its interval. The closest calls come first."
     )
     with figures.drawing("advantages", 1, caption) as drawing:
         (axis,) = drawing.axes

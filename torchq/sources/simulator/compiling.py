@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import hashlib
 import inspect
 import math
 import sys
@@ -21,6 +22,7 @@ from torchq.sources.simulator.functions import Functions
 # A user's code rounds as Python does, may allocate, and fails on a bad division or index. CUDA has no bounds checks.
 ON_ANY_DEVICE = {"fastmath": False, "forceinline": True, "no_cfunc_wrapper": True}
 ON_THE_CPU = ON_ANY_DEVICE | {"_nrt": True, "error_model": "python", "boundscheck": True}
+BUILT_IN = "torchq.problems."
 KNOWN_TO_NUMBA = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 
 QUICK_MATH = ModuleType("quick_math")
@@ -86,6 +88,16 @@ class Translation:
         if isinstance(value, list) or type(value) is tuple:
             return tuple(map(self._value, value))
         return value
+
+
+def built_in_name(functions: Functions) -> str | None:
+    """A name that differs with all that is compiled in, if every function is torchq's own."""
+    fields = vars(functions)
+    code = {key: value for key, value in fields.items() if callable(value)}
+    if not all(getattr(function, "__module__", "").startswith(BUILT_IN) for function in code.values()):
+        return None
+    described = fields | {key: function.__qualname__ for key, function in code.items()}
+    return f"{functions.step.__name__}_{hashlib.sha1(repr(described).encode()).hexdigest()[:12]}"
 
 
 def dynamics(functions: Functions, translation: Translation, name: str | None = None) -> Dynamics:

@@ -20,12 +20,11 @@ from torchq.sources import lattices
 from torchq.sources.copies import Copies
 from torchq.sources.interactive import Interactive
 from torchq.sources.simulator import comparing
-from torchq.sources.simulator.compiling import NotPlainError, Translation, dynamics
+from torchq.sources.simulator.compiling import NotPlainError, Translation, built_in_name, dynamics
 from torchq.sources.simulator.copies import CompiledCopies, InterpretedCopies
 from torchq.sources.simulator.functions import Allowed, Functions, Start, Step
 
 MAX_COORDINATES = 256
-BUILT_IN = "torchq.problems."
 
 
 class Simulator(Interactive):
@@ -129,10 +128,10 @@ class Simulator(Interactive):
 
     def _compiled(self) -> Dynamics | None:
         """torchq's own are known to compile, so they wait for their first use."""
-        step = self.functions.step
         translation = Translation()
-        if getattr(step, "__module__", "").startswith(BUILT_IN):
-            return dynamics(self.functions, translation, step.__name__)
+        name = built_in_name(self.functions)
+        if name:
+            return dynamics(self.functions, translation, name)
         try:
             compiled = dynamics(self.functions, translation)
             with warnings.catch_warnings():
