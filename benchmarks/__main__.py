@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from benchmarks import accuracy, commands, control, decisions, horizons, logs, loops, regret, simulators, tools
+from benchmarks import accuracy, commands, control, decisions, gpu, horizons, logs, loops, regret, simulators, tools
 
 SUITES = {
     "headline": loops.headline,
@@ -28,17 +28,18 @@ SUITES = {
     "regret": regret.regret,
     "coverage": accuracy.coverage,
     "decisions": decisions.decisions,
-    "gpu": loops.gpu,
 }
+GPU_SUITES = {"gpu": gpu.headline, "gpu_jobs": gpu.jobs, "gpu_threshold": gpu.threshold}
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or [name for name in SUITES if name != "gpu"]
-    if set(names) - set(SUITES):
-        sys.exit(f"the suites are: {', '.join(SUITES)}")
+    names = sys.argv[1:] or list(SUITES)
+    suites = SUITES | GPU_SUITES
+    if set(names) - set(suites):
+        sys.exit(f"the suites are: {', '.join(suites)}")
     print(
         f"{platform.machine()}, {torch.get_num_threads()} threads, Python {platform.python_version()}, "
         f"torch {torch.__version__}"
     )
     for name in names:
         print(f"\n### {name}\n")
-        SUITES[name]()
+        suites[name]()

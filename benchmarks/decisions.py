@@ -12,10 +12,10 @@ import torch
 from benchmarks.timing import header, row
 from tests.support import company_logs
 
-LOGS = 400
+LOGS = 250
 ROWS = 1000, 3000, 10_000, 30_000
 TUNED_ON = "offers", "fleet", "neglected_fleet"
-HELD_OUT = "subscribers", "shop"
+HELD_OUT = "subscribers", "shop", "well_kept_fleet"
 FIRST_SEED = 1_000_000  # past those that were used for tuning
 Z_95 = 1.96
 

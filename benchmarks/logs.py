@@ -23,10 +23,11 @@ def logs() -> None:
         "DuckDB alone reads (s)",
         "Log.load (s)",
         "fit (s)",
-        "intervals (s)",
-        "fit / load",
-        "all / DuckDB",
+        "policy and its gain (s)",
+        "intervals for the pairs (s)",
+        "up to the gain / DuckDB",
     )
+    tq.fit(tq.simulate(tq.problems.garnet(600, 4, 5), None, 10**5), GAMMA).improvement()  # compiles
     for states in 20, 2000:
         _measure(f"{states:,} states", functools.partial(_write_transitions, states))
     _measure("100,000 ids by date, shuffled", functools.partial(_write_histories, 10**5, ""))
@@ -39,8 +40,8 @@ def _measure(name: str, write: Callable[[Database, str], None]) -> None:
         database.execute("SET enable_progress_bar = false")
         write(database, path)
         reading = seconds(lambda: database.read_csv(path).fetchnumpy())
-        loading, fitting, bounding = _fit_times(path)
-    row(name, reading, loading, fitting, bounding, (fitting + bounding) / loading, (loading + fitting) / reading)
+        loading, fitting, advising, bounding = _fit_times(path)
+    row(name, reading, loading, fitting, advising, bounding, (loading + fitting + advising) / reading)
 
 
 def _random_rows(random: np.random.Generator, states: int) -> dict[str, np.ndarray]:
@@ -69,5 +70,10 @@ def _write_histories(ids: int, prefix: str, database: Database, path: str) -> No
 
 def _fit_times(path: str) -> list[float]:
     made: list[Any] = []
-    stages = lambda: tq.Log.load(path), lambda: tq.fit(made[0], GAMMA), lambda: made[1].advantage_interval()
+    stages = [
+        lambda: tq.Log.load(path),
+        lambda: tq.fit(made[0], GAMMA),
+        lambda: made[1].improvement(),
+        lambda: made[1].advantage_interval(),
+    ]
     return [seconds(lambda stage=stage: made.append(stage())) for stage in stages]

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 import torchq as tq
 from benchmarks import peers, plain
@@ -184,21 +183,3 @@ def scaling() -> None:
     ours(mdp, 1000)(10)()
     for runs, steps in (1000, 10**6), (10_000, 10**6), (1000, 10**7):
         row(f"{runs:,}", f"{steps:,}", seconds(ours(mdp, runs)(steps)))
-
-
-def gpu() -> None:
-    """JAX uses the GPU only if its CUDA build is installed, so its device is printed."""
-    import jax
-
-    print(f"{torch.cuda.get_device_name()}; JAX on {jax.default_backend()}\n")
-    header("runs", "fused CUDA", "eager torch", "JAX", "fused CPU", "x eager", "x JAX")
-    mdp = tq.problems.six_state()
-    for runs in 1024, 8192, 65_536, 262_144:
-        jobs = [
-            ours(mdp, runs, device="cuda"),
-            ours(mdp, runs, device="cuda", train={"backend": "torch"}),
-            peers.jax_table(mdp, GAMMA, runs),
-            ours(mdp, runs),
-        ]
-        fused, eager, peer, cpu = rates(jobs, runs, duration=3)
-        row(f"{runs:,}", fused, eager, peer, cpu, fused / eager, fused / peer)

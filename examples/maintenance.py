@@ -8,9 +8,10 @@ from pathlib import Path
 import torchq as tq
 
 names = {"state": "condition", "action": "decision", "next_state": "next week"}
-fit = tq.fit(tq.Log.load(Path(__file__).with_name("maintenance.csv"), columns=names), gamma=0.999)
+fit = tq.fit(tq.Log.load(Path(__file__).with_name("maintenance.csv"), columns=names), gamma=1)
 
-low, high = fit.average_interval(0.95)
-print(f"Average cost under the best policy: {fit.average:.1f} a week (95% interval {low:.1f} to {high:.1f})")
-for (condition, action), undecided in zip(fit.recommendations.items(), fit.undecided(0.95), strict=True):
-    print(f"{condition}: {action}{' (the log cannot tell yet)' if undecided else ''}")
+for condition, action in fit.recommendations.items():
+    print(f"{condition}: {action}")
+saving = fit.improvement()
+print(f"Cost a week: {fit.evaluate().value:.1f}, against {fit.evaluate(fit.behaviour).value:.1f} today")
+print(f"Saving a week: {saving.value:.1f} (95% interval {saving.low:.1f} to {saving.high:.1f})")

@@ -57,7 +57,6 @@ CASES |= {
     "monomials, every draw": (tq.QLearning, "trajectory", {"features": tq.bases.Polynomial(2)}, noisy),
 }
 every_case = pytest.mark.parametrize("name", CASES)
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
 def trained(name, device="cpu", steps=40, runs=5, **train):
@@ -207,7 +206,6 @@ def test_a_kernel_is_atomic_only_where_threads_share_a_sum(kernels):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("backend", ["fused", "torch"])
 @every_case
 def test_the_gpu_gives_the_cpus_result(name, backend):
@@ -217,7 +215,6 @@ def test_the_gpu_gives_the_cpus_result(name, backend):
 
 
 @pytest.mark.gpu
-@needs_gpu
 def test_a_large_sweep_on_a_side_stream_gives_the_cpus_result_in_place():
     mdp = tq.problems.garnet(20_000, 4, 3)
     cpu = tq.RelativeQ(mdp, 0.99, runs=2)

@@ -87,10 +87,18 @@ def test_values_that_the_features_span_are_exact():
     close(fit.evaluate().value, points.mean() / 0.75, 1e-5)
 
 
-def test_a_simulators_continuous_log_is_fitted():
-    pole = tq.problems.cart_pole()
-    fit = tq.fit(tq.simulate(pole, None, 5000), 0.95, features=tq.bases.Polynomial(2))
-    assert fit.recommend([[0, 0, -0.1, -1], [0, 0, 0.1, 1]]) == list(pole.space.actions)  # under the falling pole
+@pytest.fixture(scope="module")
+def pole():
+    """In this log the cart and the pole always move opposite ways."""
+    return tq.fit(tq.simulate(tq.problems.cart_pole(), None, 5000), 0.95, features=tq.bases.Polynomial(2))
+
+
+def test_a_simulators_log_says_to_move_under_the_falling_pole(pole):
+    assert pole.recommend([[0.05, 0.6, -0.1, -1], [-0.05, -0.6, 0.1, 1]]) == [0, 1]
+
+
+def test_a_reading_unlike_any_in_the_log_goes_on_as_today(pole):
+    assert isinstance(pole.recommend([[0, 0, 0.1, 1]])[0], dict)
 
 
 def test_readings_with_no_features_are_refused(part):

@@ -13,20 +13,30 @@ pytestmark = pytest.mark.filterwarnings("ignore:The log never shows")
 
 LOGS = 40
 CASES = [("offers", False, 3000), ("fleet", True, 1000), ("subscribers", False, 1000), ("shop", True, 1000)]
+RARE_LOSS = "well_kept_fleet", True, 1000, 150  # its errors are so skewed that a standard error needs more logs
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 
 
 @functools.cache
-def trials(name, habitual, rows):
+def trials(name, habitual, rows, logs=LOGS):
     company = getattr(company_logs, name)()
-    return [company_logs.trial(company, company.behaviour(habitual), rows, seed) for seed in range(LOGS)]
+    return [company_logs.trial(company, company.behaviour(habitual), rows, seed) for seed in range(logs)]
+
+
+def assert_is_unbiased(judged):
+    truth, value, _, _ = np.array(judged).T
+    errors = (value - truth)[~np.isnan(value)]
+    assert abs(errors.mean()) < SIGMAS * errors.std() / len(errors) ** 0.5
+
+
+def assert_is_covered(judged):
+    truth, _, low, high = np.array(judged).T
+    assert np.mean((low <= truth) & (truth <= high)) > 0.95 - SIGMAS * (0.95 * 0.05 / len(truth)) ** 0.5
 
 
 def assert_is_unbiased_and_covered(judged):
-    truth, value, low, high = np.array(judged).T
-    errors = (value - truth)[~np.isnan(value)]
-    assert abs(errors.mean()) < SIGMAS * errors.std() / len(errors) ** 0.5
-    assert np.mean((low <= truth) & (truth <= high)) > 0.95 - SIGMAS * (0.95 * 0.05 / LOGS) ** 0.5
+    assert_is_unbiased(judged)
+    assert_is_covered(judged)
 
 
 @every_case
@@ -35,13 +45,23 @@ def test_an_estimate_is_unbiased_and_its_interval_covers(case, estimate):
     assert_is_unbiased_and_covered([getattr(trial, estimate) for trial in trials(*case)])
 
 
-@every_case
+@pytest.mark.parametrize("estimate", ["recommended", "gain", "proposed"])
+def test_beside_a_rare_loss_an_estimate_is_unbiased_and_is_covered_once_the_log_has_shown_one(estimate):
+    """One of these logs in eight has no breakdown, and then nothing in it can tell what a breakdown costs."""
+    judged = np.array([getattr(trial, estimate) for trial in trials(*RARE_LOSS)])
+    fleet = company_logs.well_kept_fleet()
+    logs = [company_logs.logged(fleet.mdp, fleet.behaviour(True), 1000, seed) for seed in range(len(judged))]
+    assert_is_unbiased(judged)
+    assert_is_covered(judged[[log["cost"].max() > 900 for log in logs]])
+
+
+@pytest.mark.parametrize("case", [*CASES, RARE_LOSS], ids=lambda case: case[0])
 def test_the_policy_is_seldom_worse_than_today(case):
     assert np.mean([trial.is_worse(trial.policy) for trial in trials(*case)]) <= 0.1
 
 
 def test_the_greedy_policy_often_is():
-    assert np.mean([trial.is_worse(trial.greedy) for trial in trials("fleet", True, 1000)]) > 0.2
+    assert np.mean([trial.is_worse(trial.greedy) for trial in trials(*RARE_LOSS)]) > 0.2
 
 
 @pytest.mark.parametrize("counted", [False, True])

@@ -68,3 +68,19 @@ def test_a_large_garnets_shares_give_its_average():
     mdp = tq.problems.garnet(20_000, 2, 5, seed=3)
     policy = uniform(mdp)
     close(tq.occupancy(mdp, policy).numpy().ravel() @ mdp.mean_reward, tq.evaluate(mdp, policy, 1).average)
+
+
+def test_a_slow_chain_whose_factors_would_fill_in_is_solved():
+    """Random moves within each of 20 towns on a ring, and seldom to the next. Each move is a permutation."""
+    random = np.random.default_rng(0)
+    towns = np.arange(20_000).reshape(20, -1)
+    state = towns.ravel()
+    moves = [random.permuted(towns, axis=1).ravel() for _ in range(4)]
+    moves.append(random.permuted(np.roll(towns, 1, 0), axis=1).ravel())
+    chances = np.repeat([0.24975] * 4 + [0.001], len(state))
+    stays = 0.5 * random.random(len(state))  # which stretches a state's share by 1 / (1 - stays)
+    chances = np.append(chances * np.tile(1 - stays, 5), stays)
+    rows = np.tile(state, 6)
+    mdp = tq.MDP.from_outcomes(rows, 0 * rows, np.concatenate([*moves, state]), chances, rewards=0 * rows)
+    law = 1 / (1 - stays)
+    assert np.abs(tq.occupancy(mdp, 0 * state).numpy()[:, 0] - law / law.sum()).sum() < 1e-7

@@ -1,6 +1,6 @@
 """Problems of the kind that companies log, and their logs, made without torchq's samplers.
 
-`fit`'s method and constants were chosen on `offers` and `fleet`. `subscribers` and `shop` are held out.
+`fit`'s method and constants were chosen on `offers`, `fleet` and `neglected_fleet`. The others are held out.
 """
 
 from typing import NamedTuple
@@ -58,7 +58,7 @@ def offers(seed=0):
     return Company(_model(rows, "rewards"), 1.0, [tier // 3 for tier in range(12)], [1] * 6 + [2] * 6)
 
 
-def fleet(wear_cost=1.0, usual=(0, 0, 0, 0, 1, 1, 2, 2)):
+def fleet(wear_cost=1.0, usual=(0, 0, 0, 0, 1, 1, 2, 2), service=70, replacement=260.0):
     """A machine with 8 degrees of wear is run, serviced or replaced. It breaks down rarely, at a great cost."""
     rows = []
     for wear in range(8):
@@ -67,15 +67,20 @@ def fleet(wear_cost=1.0, usual=(0, 0, 0, 0, 1, 1, 2, 2)):
         rows.append((wear, 0, 0, breaks, running + 900, False))
         rows.append((wear, 0, min(wear + 1, 7), (1 - breaks) * 0.25, running, False))
         rows.append((wear, 0, wear, (1 - breaks) * 0.75, running, False))
-        rows.append((wear, 1, max(wear - 2, 0), 0.8, running + 70, False))
-        rows.append((wear, 1, wear, 0.2, running + 70, False))
-        rows.append((wear, 2, 0, 1.0, 260.0, False))
+        rows.append((wear, 1, max(wear - 2, 0), 0.8, running + service, False))
+        rows.append((wear, 1, wear, 0.2, running + service, False))
+        rows.append((wear, 2, 0, 1.0, replacement, False))
     return Company(_model(rows, "costs", start=0), 1.0, list(usual), [0] * 3 + [1] * 4 + [2])
 
 
 def neglected_fleet():
     """The habit is so poor that the random departures from it help."""
     return fleet(4.0, (0, 0, 0, 0, 0, 0, 1, 2))
+
+
+def well_kept_fleet():
+    """Upkeep is cheap and the habit is good, so an action looks best mostly when its few rows missed a breakdown."""
+    return fleet(usual=(0, 0, 1, 1, 2, 2, 2, 2), service=20, replacement=40.0)
 
 
 def subscribers():

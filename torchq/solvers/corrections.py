@@ -109,10 +109,9 @@ def factorises_at_once(chain: Model) -> bool:
     return chain.n_states <= MAX_DENSE or chain.bandwidth <= MAX_BAND
 
 
-def fills_little(chain: Model) -> bool:
+def fills_little(moves: scipy.sparse.csr_array) -> bool:
     """Whether a sparse LU stays small: the chain is nearly a tree, or is as local as a 2-D grid once reordered."""
-    size = chain.n_states
-    moves = chain.transitions()[:, :-1]
+    size = moves.shape[0]
     if size <= FEW_STATES or moves.nnz <= TREE_MOVES * size:
         return True
     usual = np.bincount(moves.indices, minlength=size) < HUB_MOVES * np.sqrt(size)  # hubs are eliminated last

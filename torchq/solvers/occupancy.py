@@ -10,11 +10,13 @@ from torchq.errors import ConvergenceError
 from torchq.hints import Floats, PolicyLike
 from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
+from torchq.solvers.corrections import fills_little
 from torchq.solvers.optimum import require_model
 
 DENSE_STATES = 500  # up to which elimination is the quickest method
 MAX_ELIMINATED_STATES = 8000  # up to which it is the last resort
-KRYLOV_ITERATIONS = 200
+QUICK_RESTARTS = 4  # of GCROT, each of some tens of steps
+PATIENT_RESTARTS = 300
 KRYLOV_TOLERANCE = 1e-13
 SHIFT = 1e-13  # of the inverse iteration, which settles chains that mix well within its reciprocal
 INVERSE_ITERATIONS = 20
@@ -88,18 +90,19 @@ def _stationary(chain: scipy.sparse.csr_array) -> Floats:
     """The stationary law of a chain whose last state can be reached from every other."""
     size = chain.shape[0]
     if size > DENSE_STATES:
-        for method in _by_krylov, _by_inverse_iteration:
-            law = method(chain)
-            if law is not None:
-                return law.clip(min=0) / law.clip(min=0).sum()
+        law = _by_krylov(chain, QUICK_RESTARTS)
+        if law is None:
+            law = _by_inverse_iteration(chain) if fills_little(chain[:-1, :-1]) else _by_krylov(chain, PATIENT_RESTARTS)
+        if law is not None:
+            return law.clip(min=0) / law.clip(min=0).sum()
     if size > MAX_ELIMINATED_STATES:
         raise ConvergenceError(f"the policy's chain of {size:,} states mixes too slowly for its occupancy to be found")
     backwards = chain.toarray()[::-1, ::-1]  # elimination ends with the first state
     return chains.stationary_law(backwards)[::-1]
 
 
-def _by_krylov(chain: scipy.sparse.csr_array) -> Floats | None:
-    """For a chain that mixes quickly. Adding the law's total to each equation makes the solution unique."""
+def _by_krylov(chain: scipy.sparse.csr_array, restarts: int) -> Floats | None:
+    """Quick for a chain that mixes quickly. Adding the law's total to each equation makes the solution unique."""
     size = chain.shape[0]
     uniform = np.full(size, 1 / size)
     inflow = chain.T.tocsr()
@@ -107,7 +110,7 @@ def _by_krylov(chain: scipy.sparse.csr_array) -> Floats | None:
         (size, size), lambda law: law - inflow @ law + law.sum() * uniform, dtype=float
     )
     with np.errstate(all="ignore"):
-        law, _ = scipy.sparse.linalg.bicgstab(system, uniform, rtol=KRYLOV_TOLERANCE, maxiter=KRYLOV_ITERATIONS)
+        law, _ = scipy.sparse.linalg.gcrotmk(system, uniform, rtol=KRYLOV_TOLERANCE, maxiter=restarts)
         return law if np.abs(system @ law - uniform).sum() < SETTLED else None
 
 

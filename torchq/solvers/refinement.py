@@ -92,7 +92,7 @@ class Refinement(Evaluator[float]):
         raise ConvergenceError("a policy's equations are singular to working precision")
 
     def _slower_corrections(self, chain: Model, gamma: float, direct: bool, anchor: int) -> Iterator[Correction]:
-        if self.krylov_works and not direct and not corrections.fills_little(chain):
+        if self.krylov_works and not direct and not corrections.fills_little(chain.transitions()[:, :-1]):
             yield corrections.by_krylov(chain, gamma, anchor)
             self.krylov_works = False
         if gamma > NEARLY_ONE and not chain.episodic:

@@ -8,7 +8,7 @@ template: |
 
     torchq algo=relq gamma=0.9999                  train 1000 runs, and compare them with the exact answer
     torchq mdp=file mdp.path=model.csv             solve your own model
-    torchq log=transitions.csv gamma=0.9999        the best policy that a log supports, with intervals
+    torchq log=records.csv gamma=0.9999            what a log says to change, and what that gains
     torchq mdp=simulator mdp.path=shop.py:shop     learn from your own step function
     torchq mdp=gym mdp.id=Taxi-v4 gamma=0.99       a Gymnasium environment
     torchq experiment=predict algo=q               the predicted error, with no training
@@ -21,6 +21,7 @@ template: |
 
   Main settings:
     gamma      the discount, from 0 to 1; 1 means total or average reward
+    horizon    a number of periods to plan a model for
     steps      steps per run; runs: independent runs; seed: their random stream
     sampling   trajectory (one pair a step) or sync (every pair a step)
     algo.gain  g in the step g/(n + g): auto, paper or a number. step=... picks another schedule

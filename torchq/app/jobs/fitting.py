@@ -159,7 +159,7 @@ def _pairs(fit: Fit, estimates: dict[str, torch.Tensor]) -> Table:
 
 
 def _advantages(fit: Fit, estimates: dict[str, torch.Tensor]) -> Iterator[figures.Drawing]:
-    """The actions that come closest to the one that looks bests, measured in the widths of their intervals."""
+    """The actions that come closest to the one that looks best, measured in the widths of their intervals."""
     if "advantage_low" not in estimates:
         return
     bars = np.stack([estimates[name] for name in ("advantage", "advantage_low", "advantage_high")])

@@ -1,4 +1,6 @@
-"""The torch back end and the read-outs, on mock CUDA tensors."""
+"""The torch back end and the read-outs, on mock CUDA tensors, and on real ones where there is a GPU."""
+
+import contextlib
 
 import numpy as np
 import pytest
@@ -28,9 +30,10 @@ CASES |= {
 }
 
 
-@pytest.fixture(autouse=True)
-def mock_cuda():
-    with MockCuda():
+@pytest.fixture(autouse=True, params=["mock", pytest.param("real", marks=pytest.mark.gpu)])
+def cuda(request):
+    """The tests of the mock itself run on both, which shows that it refuses what a GPU does."""
+    with MockCuda() if request.param == "mock" else contextlib.nullcontext():
         yield
 
 
@@ -47,7 +50,7 @@ def read_outs(agent, *observations):
 
 
 @pytest.fixture
-def twos(mock_cuda):
+def twos(cuda):
     return torch.ones(2).cuda() * torch.tensor(2.0)
 
 
