@@ -239,3 +239,23 @@ def test_the_units_and_the_zero_of_the_rewards_do_not_matter():
     moved = tq.fit(tq.Log(**columns | {"reward": 1e3 * columns["reward"] + 1e6}), 1)
     close(moved.policy, plain.policy)
     close(moved.improvement().low / 1e3, plain.improvement().low, 1e-6)
+
+
+def test_one_row_that_pays_and_stays_put_does_not_make_the_total_unbounded():
+    """The usual action pays 10, and ends the episode half of the time."""
+    log = tq.Log([0] * 101, ["usual"] * 100 + ["call"], [10] * 101, [0] * 101, [True, False] * 50 + [False])
+    fit = tq.fit(log, 1)
+    close(fit.policy, fit.behaviour)
+    close(fit.evaluate().value, 101 * 10 / 50)
+    assert "stays in a loop" in " ".join(fit.notes)
+    assert not fit.to_frame()["decided"].any()
+
+
+def test_one_row_that_stays_put_in_a_continuing_log_does_not_split_the_average():
+    """State 0 is left for good, unless one believes a single row that waits there and pays more."""
+    state = [0] * 21 + [1] * 80
+    log = tq.Log(state, ["wait"] + ["go"] * 100, [5] + [1] * 100, [0] + [1] * 100)
+    fit = tq.fit(log, 1)
+    close(fit.policy, fit.behaviour)
+    close(fit.evaluate().value, 1, 1e-6)
+    assert not fit.to_frame()["decided"][0]

@@ -11,7 +11,7 @@ import torch
 from torchq import algorithms, checks
 from torchq.algorithms.agent import Agent
 from torchq.display.frames import TableColumn
-from torchq.errors import InputError
+from torchq.errors import InputError, NoSolutionError
 from torchq.hints import Floats
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.empirical import FEW_ROWS
@@ -23,6 +23,7 @@ from torchq.offline.linear_fit import LinearFit
 from torchq.offline.tabular import TabularEvidence
 from torchq.offline.tally import TalliedRows
 from torchq.runtime.readout import greedy_policy
+from torchq.solvers.average import PATIENT
 from torchq.solvers.optimum import optimum
 from torchq.solvers.solve import solve
 from torchq.sources.log import Log
@@ -140,7 +141,12 @@ class Fit(Advice):
         self.incomplete = torch.tensor(logged > visits)
 
         self.model = self._evidence.model
-        self._solution = solve(self.model, gamma)
+        self._solved_at = gamma
+        try:
+            self._solution = solve(self.model, gamma)
+        except NoSolutionError:  # at gamma = 1, a few rows can make a loop that the true model lacks
+            self._solved_at = min(gamma, PATIENT)
+            self._solution = solve(self.model, self._solved_at)
         active = torch.tensor(self.model.active)
         self.q = self._solution.q if agent is None else agent.q_values().mean(0)
         self.greedy = self._solution.policy if agent is None else greedy_policy(self.model.sign * self.q)
@@ -217,6 +223,11 @@ class Fit(Advice):
     @property
     def notes(self) -> list[str]:
         notes = self._unknown_note()
+        if self._solved_at != self.gamma:
+            notes.append(
+                "By the counts alone some policy stays in a loop for ever, perhaps only because its few rows show no "
+                "way out. So the states' own values and the greedy policy are those of a discount just below 1."
+            )
         if self.unseen.any():
             notes.append(
                 f"{int(self.unseen.sum()):,} pairs never appear, "
@@ -300,7 +311,7 @@ class Fit(Advice):
     @cached_property
     def _errors(self) -> list[torch.Tensor]:
         """The standard errors of Q, and of the advantage."""
-        best = optimum(self.model, self.gamma)
+        best = optimum(self.model, self._solved_at)
         variance = self._evidence.variances(best.relative).ravel()
-        errors = intervals.standard_errors(self.model, self.gamma, best.policy, variance)
+        errors = intervals.standard_errors(self.model, self._solved_at, best.policy, variance)
         return [torch.tensor(table) for table in errors]
