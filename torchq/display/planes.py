@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from torchq.display.marks import MAX_MARK_LABEL, Choices, Legend, action_colours, rings, thinned
+from torchq.display.marks import MAX_MARK_LABEL, MAX_RINGS, Choices, Legend, action_colours, rings, thinned
 from torchq.display.scales import Scale
 from torchq.display.style import COLOURS, short
-from torchq.hints import Floats, Labels
+from torchq.hints import Flags, Floats, Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +18,7 @@ MAX_ARROWS_ACROSS = 40
 MAX_OUTLINED = 50  # cells across
 FLOOR = 0.91, 0.94, 0.97, 1.0  # the colour under an arrow
 MARKED_FLOOR = 1.0, 0.85, 0.5, 1.0
+FAINT = 0.25  # opacity
 _STRAIGHT = {
     "up north u n ↑": (0, 1),
     "down south d s ↓": (0, -1),
@@ -65,14 +66,23 @@ def draw_plane(axis: "Axes", x: Scale, y: Scale, choices: Choices, marked_label:
         is_named = marked_label and choices.marked.any()
         return [*entries, (Patch(color=MARKED_FLOOR), short(marked_label, MAX_MARK_LABEL))] if is_named else entries
     palette, entries = action_colours(axis, choices)
-    if on_a_lattice:
-        _cells(axis, x.values, y.values, width, height, palette[choices.taken])
-    else:
-        shown = thinned(np.arange(len(x.values)))
-        size = np.clip(20_000 / len(shown), 5, 36)
-        colours = palette[choices.taken[shown]]
-        axis.scatter(x.values[shown], y.values[shown], size, colours, linewidths=0, rasterized=True)
+    if not on_a_lattice:
+        return entries + _points(axis, x.values, y.values, palette[choices.taken], choices.marked, marked_label)
+    _cells(axis, x.values, y.values, width, height, palette[choices.taken])
     return entries + rings(axis, x.values, y.values, choices.marked, marked_label)
+
+
+def _points(axis: "Axes", x: Floats, y: Floats, colours: Floats, marked: Flags, marked_label: str) -> Legend:
+    """Many rings would hide the colours, so then the points that are not marked are made faint instead."""
+    from matplotlib.patches import Patch
+
+    is_crowded = marked.sum() > MAX_RINGS
+    colours[~marked, 3] = FAINT if is_crowded else 1
+    shown = thinned(np.arange(len(x)))
+    axis.scatter(x[shown], y[shown], np.clip(20_000 / len(shown), 5, 36), colours[shown], linewidths=0, rasterized=True)
+    if not is_crowded:
+        return rings(axis, x, y, marked, marked_label)
+    return [(Patch(color="none"), short(f"Strong: {marked_label.lower()}", MAX_MARK_LABEL))] if marked_label else []
 
 
 def _directions(actions: Labels) -> Floats:

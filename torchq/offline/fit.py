@@ -258,10 +258,11 @@ class Fit(Advice):
             return []
         state = int(np.nanargmin(losses))
         action = self._cautious.choice[state]
+        rounded = float(f"{losses[state]:.3g}")
         return [
             f"A rare loss may be missing from the log. The {int(self.visits[state, action]):,} rows of "
             f"{self.actions[action]} in state {self.states[state]} cannot rule out one that strikes once in "
-            f"{1 / self._unseen_rates(0.95)[state]:,.0f} times, and at that rate a loss of {losses[state]:.3g} "
+            f"{1 / self._unseen_rates(0.95)[state]:,.0f} times, and at that rate a loss of {rounded:,g} "
             "would overturn this change."
         ]
 

@@ -41,7 +41,7 @@ def text(summary: FitSummary, policy: Table) -> str:
             f"{len(summary['undecided_states']):,} of {log['states']:,} states."
         )
     if summary.get("most_useful_pairs"):
-        pairs = [f"{need['action']} in {need['state']}" for need in summary["most_useful_pairs"]]
+        pairs = [f"action {need['action']} in state {need['state']}" for need in summary["most_useful_pairs"]]
         lines.append(f"More data would help most for: {console.number('; '.join(pairs))}.")
     return console.with_notes([line if "\n" in line else _wrapped(line) for line in lines], summary)
 
@@ -61,7 +61,10 @@ def shown_columns(policy: Table) -> Table:
         "rows of the state": policy["rows"],
     }
     if "decided" in policy:
-        columns["best is clear"] = ["yes" if flag else "no" for flag in cells(policy["decided"])]
+        columns["best is clear"] = [
+            None if action is None else "yes" if flag else "no"
+            for action, flag in zip(cells(policy["action"]), cells(policy["decided"]), strict=True)
+        ]
     return columns
 
 
