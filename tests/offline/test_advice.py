@@ -259,3 +259,13 @@ def test_one_row_that_stays_put_in_a_continuing_log_does_not_split_the_average()
     close(fit.policy, fit.behaviour)
     close(fit.evaluate().value, 1, 1e-6)
     assert not fit.to_frame()["decided"][0]
+
+
+def test_a_few_rows_in_which_nobody_leaves_do_not_keep_a_customer_for_ever():
+    """Each row pays 10, and 5% of them end. The 12 calls show no end, and so get the chance 0.05 / (1 + 2 * 0.6)."""
+    log = tq.Log([0] * 1000, ["usual"] * 988 + ["call"] * 12, [10] * 1000, [0] * 1000, [True] * 50 + [False] * 950)
+    fit = tq.fit(log, 1)
+    estimate = fit.evaluate(["call"])
+    close(estimate.value, 10 * 2.2 / 0.05)
+    assert estimate.low < 200
+    assert not fit.changed.any()

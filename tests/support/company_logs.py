@@ -1,6 +1,7 @@
 """Problems of the kind that companies log, and their logs, made without torchq's samplers.
 
-`fit`'s method and constants were chosen on `offers`, `fleet` and `neglected_fleet`. The others are held out.
+`fit`'s method and constants were chosen on `offers`, `fleet`, `neglected_fleet` and `subscribers`.
+The others are held out.
 """
 
 from typing import NamedTuple
@@ -97,6 +98,19 @@ def subscribers():
                     rows.append((level, action, after, chance * (1 - leaves) * odds, paid, False))
     mdp = _model(rows, "rewards", start=[0, 0.3, 0.5, 0.2, 0, 0])
     return Company(mdp, 1.0, [1, 1, 0, 0, 0, 0], [2, 2, 1, 1, 0, 0])
+
+
+def debts():
+    """A debt of 500 is 1 to 6 months overdue. Each month it is left, chased by letter or by phone, or settled for less."""
+    rows = []
+    for month in range(6):
+        for action, (price, urgency, share) in enumerate([(0, 1, 1), (3, 1.3, 1), (18, 1.9, 1), (5, 3.2, 0.7)]):
+            pays = urgency * 0.2 * 0.7**month
+            vanishes = 0.02 * (1 + month)
+            rows.append((month, action, month, pays, 500.0 * share - price, True))
+            rows.append((month, action, month, vanishes, -price, True))
+            rows.append((month, action, min(month + 1, 5), 1 - pays - vanishes, -price, False))
+    return Company(_model(rows, "rewards", start=0), 1.0, [0, 1, 1, 1, 2, 2], [1, 2, 2, 2, 3, 3])
 
 
 def shop():

@@ -164,8 +164,8 @@ class Estimator:
             value -= self.today.value
             values = values - self.today.values
             influence = influence.less(Influence.on(self.today, self.tally, self.goal))
-        if not np.isfinite(value):
-            return Estimate(value, -np.inf, np.inf, level, valuation.unseen)
+        if not np.isfinite(value):  # a gain without end is never claimed
+            return Estimate(value if value < 0 else np.nan, -np.inf, np.inf, level, valuation.unseen)
         variance = self._noise(influence) + self._start_variance(values) + valuation.doubt + curse.variance
         # Where few rows nearly trap a policy, its values are far more spread than the true ones. Today's are not.
         surprises = self._surprises(valuation).capped(self._surprises(self.today))

@@ -7,6 +7,7 @@ import numpy as np
 
 from torchq.hints import Floats, Ints
 from torchq.mdp import chains, empirical, graphs
+from torchq.mdp.altering import altered
 from torchq.mdp.columns import Columns
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
@@ -18,6 +19,9 @@ from torchq.solvers.optimum import optimum
 from torchq.solvers.solve import evaluate
 
 BORROWED_ROWS = 0.2  # of its state's logged mix, which keep a pair with few rows from trapping a policy for ever
+
+PRIOR_ENDS = 0.5  # as in Jeffreys' prior
+TELLING_ENDS = 5  # that were to be expected, from which a pair that shows none is believed
 
 
 class TabularEvidence(Evidence):
@@ -63,7 +67,7 @@ class TabularEvidence(Evidence):
         rows = np.column_stack([tally.visits, tally.visits.sum(1)])[state, choice]
         columns = self._columns(outcome, choice, tally.reward[outcome] - penalties[state, choice])
         model = MDP(columns, tally.count[outcome] / rows, minimize=False)
-        best = optimum(model, min(self.gamma, PATIENT))
+        best = optimum(altered(model, ending=np.pad(self._unseen_ends, ((0, 0), (0, 1)))), min(self.gamma, PATIENT))
         return np.where(model.active, best.policy, n_actions), best.relative
 
     def variances(self, values: Floats) -> Floats:
@@ -80,6 +84,8 @@ class TabularEvidence(Evidence):
         borrowed = self._borrowed(choices, goal)
         followed = handed_over(choices, borrowed)
         table = spelled_out(followed, self.behaviour)
+        ending = (followed[:, :AS_LOGGED] * self._unseen_ends).sum(1)
+        model = altered(model, ending=ending[:, None])
         chain = model.under(table)
         solution = optimum(chain, patient)
         values = solution.relative
@@ -100,6 +106,7 @@ class TabularEvidence(Evidence):
         gaps = np.where(self.support >= SEEN, means - q[:, AS_LOGGED:], 0)
         unseen = taken[self.support < SEEN]
         doubt = self.spread_about_the_mix(targets, q) * np.sum(unseen**2) + np.sum(taken * borrowed * gaps) ** 2
+        doubt += np.sum(visits * ending * values) ** 2 / PRIOR_ENDS
         return Valuation(value, values, q, weights, float(unseen.sum() / visits.sum()), float(doubt))
 
     def count_classes(self, table: Floats) -> int:
@@ -123,6 +130,20 @@ class TabularEvidence(Evidence):
             if graphs.count_classes(label) > 1:
                 borrowed[label >= 0] = share[label >= 0]
         return borrowed
+
+    @cached_property
+    def _unseen_ends(self) -> Floats:
+        """[S,A]: a chance of ending for each pair whose rows may have missed the ends that its state has.
+
+        Taken at their word, a few such pairs make an episode last for ever. The chance is the mean of a gamma prior
+        around the state's own rate, after the pair's rows.
+        """
+        tally = self.tally
+        rows = self.support
+        ends = tally.by_pair(tally.count * (tally.landing == len(rows)))
+        rate = ends.sum(1, keepdims=True) / np.maximum(rows.sum(1, keepdims=True), 1)
+        is_doubtful = (ends < SEEN) & (rows * rate < TELLING_ENDS) & (rows < empirical.SCANT_SHARE * rows.sum())
+        return np.where(is_doubtful & (rows >= SEEN), rate / (1 + rows * rate / PRIOR_ENDS), 0.0)
 
     def _means(self, targets: Floats) -> Floats:
         return self.tally.by_pair(self.tally.count * targets) / np.where(self.support > 0, self.support, 1)
