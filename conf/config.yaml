@@ -16,8 +16,10 @@ steps: auto  # 1e6, or fewer where that would take minutes
 runs: auto  # 1000, likewise
 seed: 0
 sampling: trajectory  # or sync
+record: auto  # log-spaced points; or a number of evenly spaced ones, or a list of step counts
+earnings: null  # whether to record rewards, episodes and regret on a model; null: if the learner chooses its actions
 
-algo:  # what every algorithm takes
+algo:  # what every algorithm takes; a list, as in gain=[1,10], makes a grid with `runs` runs for each setting
   gain: auto  # g in g/(n + g): auto, paper or a number
   clock: null  # pair, global, or tile on continuous states
   delta: null  # null: 1 for a relative rule, else 0
@@ -52,6 +54,7 @@ wandb:
   project: ${oc.env:WANDB_PROJECT,torchq}
   entity: null
   group: null
+  per_run: 0  # how many runs of each setting also log curves of their own
 
 hydra:
   output_subdir: null  # torchq writes config.yaml itself, once it owns the folder

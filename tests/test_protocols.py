@@ -32,7 +32,7 @@ class Metronome(tq.Source, Collector):
     kind = "the metronome"
     space = tq.Space(1, 1)
 
-    def collector(self, learner, session, measuring):
+    def collector(self, learner, session, recording):
         self.learner = learner
         self.player = session.player(masked=False)
         return self

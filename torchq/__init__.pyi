@@ -5,10 +5,14 @@ from .algorithms.agent import Agent as Agent
 from .algorithms.double import DoubleQ as DoubleQ
 from .algorithms.double import RelativeDoubleQ as RelativeDoubleQ
 from .algorithms.empirical import EmpiricalQ as EmpiricalQ
+from .algorithms.maxmin import MaxminQ as MaxminQ
+from .algorithms.maxmin import RelativeMaxminQ as RelativeMaxminQ
 from .algorithms.q_learning import QLearning as QLearning
 from .algorithms.q_learning import RelativeQ as RelativeQ
 from .algorithms.sarsa import ExpectedSarsa as ExpectedSarsa
 from .algorithms.sarsa import Sarsa as Sarsa
+from .algorithms.soft import RelativeSoftQ as RelativeSoftQ
+from .algorithms.soft import SoftQ as SoftQ
 from .algorithms.speedy import SpeedyQ as SpeedyQ
 from .algorithms.td import TD as TD
 from .algorithms.td import RelativeTD as RelativeTD
@@ -34,6 +38,7 @@ from .rules import steps as steps
 from .rules.averaging import Averaging as Averaging
 from .rules.rule import Rule as Rule
 from .runtime.options import Options as Options
+from .runtime.sequences import grid as grid
 from .runtime.traits import Traits as Traits
 from .solvers.occupancy import occupancy as occupancy
 from .solvers.solutions import HorizonSolution as HorizonSolution
@@ -46,7 +51,10 @@ from .sources.simulating import simulate as simulate
 from .sources.simulator.simulator import Simulator as Simulator
 from .theory.recursion import Exact as Exact
 from .training.checkpoint import load as load
+from .training.checkpoint import load_history as load_history
 from .training.checkpoint import save as save
+from .training.comparing import Comparison as Comparison
+from .training.comparing import compare as compare
 from .training.history import History as History
 from .training.train import train as train
 from .values import bases as bases

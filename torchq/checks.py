@@ -16,6 +16,7 @@ from torchq.hints import Flags, Floats, Numbers
 SUM_TOLERANCE = 1.5e-4  # admits thirds typed as 0.3333, and refuses a row that lost 0.001
 SUM_ROUNDING = 1e-14  # probabilities whose sum is this near 1 are not renormalised, so a round trip changes no bit
 MAX_WHOLE = 2**47  # far past any count of steps, and exact as a float
+MAX_POINTS = 100_000  # of a history
 MAX_SEED = 2**63 - 1  # the largest int64
 MAX_INDICES = 2**31 - 2  # compiled loops index with 32 bits
 
@@ -41,6 +42,16 @@ def whole(name: str, value: object, low: int = 1, high: int = MAX_WHOLE) -> int:
         return int(plain)
     limit = f" and at most {high:,}" if isinstance(plain, int | float) and plain > high else ""
     raise InputError(f"{name} must be a whole number, at least {low}{limit}; got {value!r}")
+
+
+def is_sequence(value: object) -> bool:
+    """Whether it is a list, a tuple, a range, or an array of one dimension."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+
+
+def entries(value: Any) -> list[object]:
+    """Those of a sequence, as Python's own numbers."""
+    return value.tolist() if hasattr(value, "tolist") else [_unboxed(entry) for entry in value]
 
 
 def type_name(value: object) -> str:

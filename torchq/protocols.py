@@ -6,12 +6,13 @@ each action and tells it what came of that.
 """
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import torch
 
 from torchq import checks
+from torchq.engine.ledger import Ledger
 from torchq.engine.samplers import Sampler
 from torchq.hints import ArrayLike, Flags, Floats, Ints
 from torchq.mdp.model import MDP
@@ -58,6 +59,31 @@ class Standing(NamedTuple):
     def own(cls, space: Space, runs: int, trail: int = 0) -> "Standing":
         """The same, with memory of its own."""
         return cls._make(part.clone() for part in cls.new(space, runs, trail))
+
+
+class Recording(NamedTuple):
+    """What `train` was asked to record."""
+
+    measuring: bool  # whether work that serves only `Collector.measure` is wanted
+    earnings: bool | None  # on a model, whether to follow what is earned; None leaves that to the collector
+    ledger: Ledger  # in which a collector keeps that
+
+
+class Grouping(NamedTuple):
+    """The settings of a learner whose runs have different ones."""
+
+    settings: list[dict[str, object]]  # each has its values of what varies
+    of_run: Ints  # [runs], an index into those
+
+
+class Estimates(Protocol):
+    """What the errors of some runs are measured from."""
+
+    def values(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The [runs,S,A] estimates, to be maximised, and the [runs] constants that turn them into Q."""
+
+    def recursion(self) -> Recursion | None:
+        """The learner on its model, for the theory. It is the same object for as long as it holds."""
 
 
 class Player(Protocol):
@@ -118,6 +144,10 @@ class Session(abc.ABC):
         """The learner on its model, for the theory. It is the same object for as long as it holds."""
         return None
 
+    def by_target(self) -> Sequence[Estimates]:
+        """All the runs in order, in parts whose runs converge to the same values."""
+        return [self]
+
     def fixed_policy(self) -> Floats | None:
         """The [S,A] probabilities of the exploring actions, if a sampler may draw those by itself."""
         return None
@@ -130,8 +160,12 @@ class Session(abc.ABC):
         """A step count that no call of a loop may pass, because the learner has work to do there."""
         return None
 
-    def check_divergence(self) -> None:  # noqa: B027
-        """Raises `DivergenceError` if the values are far past what the rewards allow."""
+    def check_divergence(self) -> dict[int, str]:
+        """Raises `DivergenceError` if the values are far past what the rewards allow.
+
+        If that is so for only some settings, it returns a run of each, with the reason.
+        """
+        return {}
 
 
 class Stored(NamedTuple):
@@ -166,6 +200,11 @@ class Learner(Protocol):
         """How many steps of the last sampling give each weight one visit, on average. Fewer are seldom measured."""
         return 1
 
+    @property
+    def grouping(self) -> Grouping | None:
+        """The runs' settings, if they differ."""
+        return None
+
     @abc.abstractmethod
     def session(self, source: "Source", sampling: str | None, seed: int | None, backend: str) -> Session:
         """Gets ready to learn from the source, or refuses it. `train` has the meaning of the other arguments."""
@@ -188,6 +227,7 @@ class Collector(abc.ABC):
     """The source's side of one call of `train`."""
 
     updates_per_step: int = 1  # of each run
+    records_early: bool = False  # whether the default points should be dense from the start
     interpreted: bool = False  # whether each step runs a user's code, which may take any time
 
     @abc.abstractmethod
@@ -215,8 +255,8 @@ class Source(Protocol):
     model: MDP | None = None  # the true model, which serves only to sample and to measure
 
     @abc.abstractmethod
-    def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
-        """Starts to feed the learner. `measuring` says whether work that serves only `measure` is wanted."""
+    def collector(self, learner: Learner, session: Session, recording: Recording) -> Collector:
+        """Starts to feed the learner."""
 
     def can_sweep(self) -> bool:
         """Whether any pair can be sampled at will, as `sampling="sync"` needs."""

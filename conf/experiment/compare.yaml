@@ -1,8 +1,10 @@
-# Races algorithms on one model with equal samples: experiment.algos=[relq,relzap].
+# Races algorithms on one problem, with equal samples and the same random numbers: experiment.algos=[relq,relzap].
 name: compare
 algos: [q, relq, reldouble, relzap]
+same_exploration: true
 vary:
   algo: ${experiment.algos}
 panels:
   - {draw: curves, measure: efficiency, title: Sample efficiency}
   - {draw: curves, measure: span, x: seconds, title: Error against time}
+  - {draw: differences, measure: span}

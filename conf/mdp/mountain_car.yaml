@@ -1,1 +1,2 @@
 name: mountain_car
+time_limit: 200  # null for none

@@ -56,6 +56,16 @@ CASES |= {
     "bumps": (tq.QLearning, "trajectory", {"features": tq.bases.Radial(2)}, tq.problems.mountain_car),
     "monomials, every draw": (tq.QLearning, "trajectory", {"features": tq.bases.Polynomial(2)}, noisy),
 }
+CASES |= {
+    "grid of gains": (tq.RelativeQ, "trajectory", {"gain": [1, 2, 3, 4, 5]}, MDP),
+    "grid of deltas, sync": (tq.RelativeQ, "sync", {"delta": [0, 0.5, 1, 2, 3], "mu": "uniform"}, MDP),
+    "falling epsilon": (
+        tq.Sarsa,
+        "trajectory",
+        {"exploration": tq.exploration.EpsilonGreedy(tq.steps.Linear(1, 0.1, 30)), "step": 0.5},
+        TRAPPING,
+    ),
+}
 every_case = pytest.mark.parametrize("name", CASES)
 
 

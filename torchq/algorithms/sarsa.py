@@ -98,7 +98,7 @@ class ExpectedSarsa(Agent):
 
     def exact(self, mdp: MDP) -> Exact:
         """The values of the policy that explores as those values say."""
-        return fixed_point(mdp, self.gamma, self.exploration, type(self).__name__)
+        return fixed_point(mdp, self.gamma, self.exploration.in_the_end(), type(self).__name__)
 
 
 class Sarsa(ExpectedSarsa):

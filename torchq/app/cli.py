@@ -29,12 +29,14 @@ class SweepStart(Callback):
     """Tells `main` where a sweep's jobs will write, before any does."""
 
     folder: ClassVar[Path | None] = None
+    earlier: ClassVar[set[Path]] = set()  # the files that were in its subfolders already
 
     def on_multirun_start(self, config: DictConfig, **_: object) -> None:
         folder = Path(config.hydra.sweep.dir)
         if (folder / "multirun.yaml").exists():
             sys.exit(f"error: {folder} holds an earlier sweep; choose another hydra.sweep.dir")
         SweepStart.folder = folder
+        SweepStart.earlier = set(folder.glob("*/*"))
 
 
 def task(config: DictConfig) -> None:
@@ -77,7 +79,7 @@ def main() -> None:
             if SweepStart.folder and SweepStart.folder.exists() and sys.exc_info()[0] is not KeyboardInterrupt:
                 from torchq.app.jobs import sweep
 
-                sweep.conclude(SweepStart.folder)
+                sweep.conclude(SweepStart.folder, SweepStart.earlier)
     except KeyboardInterrupt as stop:
         print(f"\nStopped. {stop}".rstrip(), file=sys.stderr, flush=True)
         sys.stdout.flush()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from torchq.app.jobs import choosing, devices, fitting, predicting, resources, solving, training
+from torchq.app.jobs import choosing, devices, fitting, own_code, predicting, resources, solving, training
 from torchq.app.output.folder import Folder
 from torchq.app.settings.schema import Settings
 from torchq.app.studies import running
@@ -10,6 +10,7 @@ from torchq.app.studies import running
 
 def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None, launcher: str) -> None:
     """`given` has the command line's overrides, and `sweep` is the folder of the sweep that the job is part of."""
+    own_code.forget()
     choosing.check_horizon(settings)
     devices.require(settings.device)
     if sweep:

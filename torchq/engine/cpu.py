@@ -18,6 +18,7 @@ from torchq.kernel.parts import pack, tensors
 from torchq.kernel.pool import SMALL_JOB, in_parallel
 from torchq.kernel.primitives import Count, length, static, unrolled
 from torchq.kernel.simd import SIMD_WIDTH, assume_width
+from torchq.kernel.varying import fixed
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
@@ -58,11 +59,14 @@ def walk(rule: Rule, sampler: Walk, keys: Array, share: Share, done: int, until:
             for k in range(count):  # vectorised
                 bits[index(k)] = mix(keys[index(low + k)] + shared_bits)
             for k in range(count):
-                bits[index(MAX_BATCH + k)] = sampler.draw(rule, Moment(low + k, time, bits[index(k)]))
+                now = Moment(low + k, time, bits[index(k)])
+                bits[index(MAX_BATCH + k)] = sampler.draw(fixed(rule, low + k, time), now)
             for k in range(count):
-                sampler.move(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
+                now = Moment(low + k, time, bits[index(k)])
+                sampler.move(fixed(rule, low + k, time), now, integer(bits[index(MAX_BATCH + k)]))
             for k in range(count):
-                sampler.advance(rule, Moment(low + k, time, bits[index(k)]), integer(bits[index(MAX_BATCH + k)]))
+                now = Moment(low + k, time, bits[index(k)])
+                sampler.advance(fixed(rule, low + k, time), now, integer(bits[index(MAX_BATCH + k)]))
 
 
 def sweep(rule: Rule, sampler: Sweep, keys: Array, share: Share, done: int, until: int) -> None:
@@ -72,15 +76,16 @@ def sweep(rule: Rule, sampler: Sweep, keys: Array, share: Share, done: int, unti
     for run in range(share.first, share.last):
         for time in range(done + 1, until + 1):
             now = Moment(run, time, mix(keys[index(run)] + tick(time)))
-            like = sampler.example(rule, now)
+            own = fixed(rule, run, time)
+            like = sampler.example(own, now)
             for k in range(len(sampler.states)):
-                sampler.look(rule, now, k, share.lookaheads, 0)
+                sampler.look(own, now, k, share.lookaheads, 0)
             for low in range(0, len(sampler.pairs), STRIP):
                 count = min(STRIP, len(sampler.pairs) - low)
                 for k in range(count):  # vectorised
                     bits[index(k)] = fold_in(now.bits, low + k)
                 for k in range(count):
-                    sampler.visit(rule, now, low + k, bits[index(k)], share.lookaheads, 0, like)
+                    sampler.visit(own, now, low + k, bits[index(k)], share.lookaheads, 0, like)
 
 
 class FusedCpu(Loop):

@@ -1,16 +1,23 @@
 """Runs a rule as batched torch, on any device."""
 
+import itertools
+
 import torch
 
 from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler, Sweep, Walk
 from torchq.kernel.bits import fold_in, mix, tick
+from torchq.kernel.mistakes import at_the_users_line
+from torchq.kernel.varying import ByRun, fixed, varying
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
 
 class Eager(Loop):
-    """Calls the rule's methods as they are, with a tensor over all runs for each index."""
+    """Calls the rule's methods as they are, with a tensor over all runs for each index.
+
+    The settings of a grid take turns.
+    """
 
     name = "torch"
     fused = False
@@ -19,24 +26,27 @@ class Eager(Loop):
         self.rule = rule
         self.sampler = sampler
         self.keys = keys
-        self.runs = torch.arange(len(keys), device=keys.device)
+        self.varying = list(varying(rule))
+        setting = next((part.setting for part in self.varying if isinstance(part, ByRun)), torch.zeros_like(keys))
+        self.batches = [(setting == one).nonzero()[:, 0] for one in setting.unique()]
 
     def __call__(self, done: int, until: int) -> None:
-        for time in range(done + 1, until + 1):
-            now = Moment(self.runs, time, mix(self.keys + tick(time)))
-            if isinstance(self.sampler, Sweep):
-                self._sweep(self.sampler, now)
-            else:
-                assert isinstance(self.sampler, Walk)
-                self.sampler.step(self.rule, now)
+        with at_the_users_line(type(self.rule)):
+            for runs, time in itertools.product(self.batches, range(done + 1, until + 1)):
+                rule = fixed(self.rule, int(runs[0]), time) if self.varying else self.rule
+                now = Moment(runs, time, mix(self.keys[runs] + tick(time)))
+                if isinstance(self.sampler, Sweep):
+                    self._sweep(rule, self.sampler, now)
+                else:
+                    assert isinstance(self.sampler, Walk)
+                    self.sampler.step(rule, now)
 
-    def _sweep(self, sampler: Sweep, now: Moment) -> None:
-        rule = self.rule
-        runs = len(self.runs)
+    def _sweep(self, rule: Rule, sampler: Sweep, now: Moment) -> None:
+        runs = len(now.run)
         as_column = Moment(now.run[:, None], now.time, now.bits[:, None])
         states = torch.arange(len(sampler.states), device=self.keys.device)
         pairs = torch.arange(len(sampler.pairs), device=self.keys.device)
-        lookaheads = rule.values.weights.new_empty(runs, sampler.lookahead_columns())
+        lookaheads = rule.values.weights.new_empty(len(self.keys), sampler.lookahead_columns())
         like = sampler.example(rule, now)
 
         def visit(moment: Moment, k: torch.Tensor) -> None:

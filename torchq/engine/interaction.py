@@ -2,6 +2,7 @@
 
 from torchq.engine.policies import Policy
 from torchq.engine.samplers import Sweep, Walk, among, end_episode, take_step, take_step_to_its_end
+from torchq.engine.tallies import Tally
 from torchq.engine.worlds import BETWEEN_EPISODES, World
 from torchq.kernel import Array, Num, Part, index, length, where
 from torchq.kernel.primitives import happens, only
@@ -12,33 +13,13 @@ from torchq.values.functions import Observations
 STEP_COST = 10  # a guess at the time of a world's step, in updates of a table
 
 
-class Tally(Part):
-    """What each run has earned, in the user's sign. The host empties `returns` and `episodes`."""
-
-    running: Array  # in the episode so far
-    returns: Array  # the sum over the episodes that have ended
-    episodes: Array
-    largest: Array  # reward, in size
-
-    def add(self, run: Num, reward: Num, is_last: Num) -> None:
-        self.note_size(run, reward)
-        self.running[index(run)] += reward
-        if is_last:
-            self.returns[index(run)] += self.running[index(run)]
-            self.episodes[index(run)] += 1
-            self.running[index(run)] = 0
-
-    def note_size(self, run: Num, reward: Num) -> None:
-        if abs(reward) > self.largest[index(run)]:
-            self.largest[index(run)] = abs(reward)
-
-
 class InWorld(Part):
     """What a walk and a sweep in a world share."""
 
     world: World
     followed: Policy  # for a rule that evaluates one, and so has a single action
     tally: Tally
+    largest: Array  # [runs]: the size of the largest reward so far
     sign: float
     end: int
 
@@ -47,6 +28,10 @@ class InWorld(Part):
 
     def cost(self) -> float:
         return STEP_COST
+
+    def note_size(self, run: Num, reward: Num) -> None:
+        if abs(reward) > self.largest[index(run)]:
+            self.largest[index(run)] = abs(reward)
 
 
 class WorldWalk(InWorld, Walk):
@@ -83,8 +68,10 @@ class WorldWalk(InWorld, Walk):
         is_last = self.world.age[run] == BETWEEN_EPISODES
         landing = self.end if terminated else rule.values.state_of(self.world.seen, now.run, now.time + 1)
         take_step(rule, now, Transition(state, drawn, self.sign * reward, landing, rule.values.pair(state, drawn)))
-        self.tally.add(now.run, reward, is_last)
+        self.note_size(now.run, reward)
+        self.tally.earn(now.run, reward)
         if is_last:
+            self.tally.close(now, True)
             self.shown[index(now.run)] = False
             rule.interrupt(now)
             if terminated:
@@ -102,7 +89,7 @@ class WorldSweep(InWorld, Sweep):
         reward, terminated, _ = self.world.move(now.run, action, bits)
         landing = self.end if terminated else seen.position[index(now.run)]
         self.learn(rule, now, pair, self.sign * reward, landing, lookaheads, row, like)
-        self.tally.note_size(now.run, reward)
+        self.note_size(now.run, reward)
         if terminated:
             end_episode(rule, now, landing)
 

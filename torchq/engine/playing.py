@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torchq import memory
-from torchq.engine.interaction import Tally
 from torchq.engine.policies import Policy
+from torchq.engine.tallies import Tally
 from torchq.engine.worlds import BETWEEN_EPISODES, World
 from torchq.kernel import Array, fold_in, index
 from torchq.kernel.bits import mix, tick, word
@@ -113,8 +113,10 @@ def step_each(world: World, followed: Policy, keys: Array, rows: Rows, time: int
             world.begin(now)
 
 
-def tally_each(tally: Tally, rewards: Array, is_last: Array, real: Array) -> None:
+def tally_each(tally: Tally, rewards: Array, is_last: Array, real: Array, time: int) -> None:
     """Adds a step for each run that took a `real` one."""
     for run in range(len(rewards)):
         if real[run]:
-            tally.add(run, rewards[run], is_last[run])
+            tally.earn(run, rewards[run])
+            if is_last[run]:
+                tally.close(Moment(run, time, 0), True)

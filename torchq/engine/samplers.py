@@ -3,6 +3,7 @@
 import abc
 
 from torchq.engine.alias import Alias
+from torchq.engine.tallies import Tally
 from torchq.kernel import Array, Num, Part, fold_in, index, integer, length, where, zeros_like
 from torchq.kernel.bits import RESTART, below, stirred
 from torchq.kernel.compiler import shared
@@ -62,14 +63,14 @@ class Episodes(Part):
     """How a trajectory goes on after each move."""
 
     @abc.abstractmethod
-    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
         """Sets the run's position, given where its move landed."""
 
 
 class Continuing(Episodes):
     """A trajectory that never ends."""
 
-    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
         position[index(now.run)] = landing
 
 
@@ -79,12 +80,13 @@ class Episodic(Episodes):
     starts: Alias
     end: int
 
-    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
         position[index(now.run)] = landing
         ended = landing == self.end
         if happens(ended):
             last = among(now, ended)
             end_episode(rule, last, only(landing, ended))
+            tally.close(last, True)
             position[index(last.run)] = first_state(self.starts, last.bits)
 
 
@@ -95,12 +97,13 @@ class Restarting(Episodic):
 
     end_if_terminated = Episodic.follow
 
-    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array) -> None:
-        self.end_if_terminated(rule, now, landing, position)
+    def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
+        self.end_if_terminated(rule, now, landing, position, tally)
         leaves = below(stirred(now.bits), self.chance[index(landing)])
         if happens(leaves):
             last = among(now, leaves)
             rule.interrupt(last)
+            tally.close(last, False)
             position[index(last.run)] = first_state(self.starts, last.bits)
 
 
@@ -146,6 +149,7 @@ class ModelWalk(Walk):
     outcomes: Alias
     position: Array
     episodes: Episodes
+    tally: Tally
 
     @abc.abstractmethod
     def draw(self, rule: Rule, now: Moment) -> Num: ...
@@ -155,8 +159,10 @@ class ModelWalk(Walk):
         pair = self.outcomes.pair(drawn)
         landing = self.outcomes.landing(drawn)
         action = pair - rule.values.pair(state, 0)
-        take_step(rule, now, Transition(state, action, self.outcomes.reward(drawn, pair), landing, pair))
-        self.episodes.follow(rule, now, landing, self.position)
+        reward = self.outcomes.reward(drawn, pair)
+        take_step(rule, now, Transition(state, action, reward, landing, pair))
+        self.tally.earn(now.run, reward)
+        self.episodes.follow(rule, now, landing, self.position, self.tally)
 
 
 class FixedWalk(ModelWalk):

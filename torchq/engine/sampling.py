@@ -19,6 +19,7 @@ from torchq.engine.samplers import (
     Restarting,
     Sweep,
 )
+from torchq.engine.tallies import Tally
 from torchq.hints import Floats
 from torchq.kernel.bits import LOW_HALF
 from torchq.mdp import chains
@@ -45,7 +46,7 @@ def walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> ModelWalk:
     """A trajectory under the fixed [S,A] policy, or under the rule's own choices if that is None."""
     episodes = _episodes(mdp, mdp.admissible.astype(float) if policy is None else policy)
     tables = outcomes(mdp, policy)
-    return ChosenWalk(tables, position, episodes) if policy is None else FixedWalk(tables, position, episodes)
+    return (ChosenWalk if policy is None else FixedWalk)(tables, position, episodes, Tally())
 
 
 def mixed_walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> ModelWalk:
@@ -60,7 +61,7 @@ def mixed_walk(mdp: MDP, policy: Floats | None, position: torch.Tensor) -> Model
         return replace(fixed, codes=codes), replace(fixed, codes=codes[:split]), replace(chosen, codes=codes[split:])
 
     both, fixed, chosen = mdp.cached("outcomes", (b"mixed", policy.tobytes()), build)
-    return MixedWalk(both, position, _episodes(mdp, policy), fixed, chosen)
+    return MixedWalk(both, position, _episodes(mdp, policy), Tally(), fixed, chosen)
 
 
 def sweep(mdp: MDP) -> Sweep:

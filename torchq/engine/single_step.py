@@ -12,6 +12,7 @@ from torchq.kernel import Array, index
 from torchq.kernel.bits import mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack
+from torchq.kernel.varying import fixed
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
@@ -26,7 +27,7 @@ def walk(kept: Array, done: int, until: int) -> None:
     rule, sampler, keys = kept[0]
     for time in range(done + 1, until + 1):
         for run in range(len(keys)):
-            sampler.step(rule, Moment(run, time, mix(keys[index(run)] + tick(time))))
+            sampler.step(fixed(rule, run, time), Moment(run, time, mix(keys[index(run)] + tick(time))))
 
 
 class SingleStep(Loop):

@@ -6,6 +6,7 @@ from torchq.engine.samplers import Sweep, Walk
 from torchq.kernel import Array, fold_in, index
 from torchq.kernel.bits import mix, tick, word
 from torchq.kernel.compiler import shared
+from torchq.kernel.varying import fixed
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
@@ -33,7 +34,7 @@ def walk(thread: int, rule: Rule, sampler: Walk, keys: Array, lookaheads: Array,
     if thread < len(keys):
         key = word(keys[index(thread)])
         for time in range(launch.done + 1, launch.until + 1):
-            sampler.step(rule, Moment(thread, time, mix(key + tick(time))))
+            sampler.step(fixed(rule, thread, time), Moment(thread, time, mix(key + tick(time))))
 
 
 @shared
@@ -48,14 +49,15 @@ def sweep(thread: int, rule: Rule, sampler: Sweep, keys: Array, lookaheads: Arra
     if run < len(keys):
         for time in range(launch.done + 1, launch.until + 1):
             now = Moment(run, time, mix(word(keys[index(run)]) + tick(time)))
-            like = sampler.example(rule, now)
+            own = fixed(rule, run, time)
+            like = sampler.example(own, now)
             if launch.phases & LOOK:
                 for k in range(worker, len(sampler.states), launch.workers):
-                    sampler.look(rule, now, k, lookaheads, run)
+                    sampler.look(own, now, k, lookaheads, run)
             if waits:
                 barrier()
             if launch.phases & VISIT:
                 for k in range(worker, len(sampler.pairs), launch.workers):
-                    sampler.visit(rule, now, k, fold_in(now.bits, k), lookaheads, run, like)
+                    sampler.visit(own, now, k, fold_in(now.bits, k), lookaheads, run, like)
             if waits:
                 barrier()

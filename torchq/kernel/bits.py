@@ -16,6 +16,7 @@ ACTION = -1
 RESTART = -2
 INITIAL = -3
 NEXT_ACTION = -4
+TABLE = -5
 
 
 def word(value: Num) -> Num:

@@ -4,12 +4,13 @@ import contextlib
 import inspect
 import linecache
 import re
+import traceback
 from collections.abc import Iterator
 from types import FunctionType
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from torchq.errors import InputError
+from torchq.errors import InputError, TorchqError
 
 PLACE = re.compile(r'File "([^"]+)", line (\d+)')
 REASON = re.compile(
@@ -26,6 +27,29 @@ def explained(users_parts: list[type]) -> Iterator[None]:
         if not users_parts:
             raise
         raise InputError(_use_of_super(users_parts) or _first_fault(users_parts, str(error))) from error
+
+
+@contextlib.contextmanager
+def at_the_users_line(kind: type) -> Iterator[None]:
+    """For running a class's methods as Python. An error that passes through one of the user's gets that line."""
+    try:
+        yield
+    except Exception as error:
+        theirs = {method.__code__ for _, _, method in _methods([kind])}
+        places = [
+            (frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code in theirs
+        ]
+        if not places or isinstance(error, TorchqError):
+            raise
+        code, line = places[-1]
+        reason = " ".join(str(error).split())
+        raise InputError(
+            f"{kind.__name__} failed at {_place(code.co_filename, line)}: {type(error).__name__}: {reason:.200}"
+        ) from error
+
+
+def _place(file: str, line: int) -> str:
+    return f"{file}, line {line} ({linecache.getline(file, line).strip()})"
 
 
 def _methods(parts: list[type]) -> list[tuple[type, str, FunctionType]]:
@@ -61,7 +85,7 @@ def place_and_reason(files: set[str], report: str) -> str:
     for shown, line in PLACE.findall(report):  # Numba shows paths from the working folder
         file = next((file for file in files if file.endswith(shown.lstrip("./"))), None)
         if file and not place:
-            place = f" at {file}, line {line} ({linecache.getline(file, int(line)).strip()})"
+            place = f" at {_place(file, int(line))}"
     reason = REASON.search(report)
     because = f": {reason[1].split(' of type ')[0][:200]}" if reason else ""
     return place + because

@@ -105,6 +105,11 @@ def set_fields(part: Part, **values: Any) -> None:
     vars(part).update(values)
 
 
+def arguments_of(part: Part) -> list[str]:
+    """The fields that its constructor takes."""
+    return [field.name for field in _fields(part) if field.init]
+
+
 def _fields(part: Any) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(part)
 

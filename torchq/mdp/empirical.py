@@ -33,7 +33,7 @@ def unknown_states(rows: Columns) -> Flags:
     size = len(rows.states)
     visits = np.bincount(rows.state, rows.counts, size)
     left = visits > 0
-    if not is_scant(visits[left].min(), visits.sum()) and (left[rows.next_state] | rows.terminated).all():
+    if not is_scant(visits[left], visits.sum()).any() and (left[rows.next_state] | rows.terminated).all():
         return np.zeros(size, bool)
     backwards = moves(rows).T.tocsr()
     label = scipy.sparse.csgraph.connected_components(backwards, connection="strong")[1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from torchq import checks
 from torchq.errors import InputError
-from torchq.hints import Floats, Labels, PolicyLike
+from torchq.hints import Floats, Ints, Labels, PolicyLike
 from torchq.mdp import labels
 
 NO_ACTION = -1
@@ -68,3 +68,9 @@ def _require_shape(name: str, shape: tuple[int, ...], states: Labels, actions: L
             f"{name} must have shape [{len(states)}] (actions) or {[len(states), len(actions)]} (probabilities); "
             f"got {list(shape)}"
         )
+
+
+def commonest(policies: Ints, n_actions: int) -> tuple[Ints, Floats]:
+    """[S]: the action that most of [runs, S] policies take, and its share of them."""
+    votes = np.stack([(policies == action).sum(0) for action in range(n_actions)], 1)
+    return np.where(votes.any(1), votes.argmax(1), NO_ACTION), votes.max(1) / len(policies)

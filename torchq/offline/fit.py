@@ -109,6 +109,8 @@ def replayed(agent: Agent, log: Log, steps: int | None = None) -> Agent:
             f"{type(agent).__name__} evaluates the logged behaviour and picks no action; for that, "
             "call tq.train(agent, log)"
         )
+    if agent.grouping:
+        raise InputError("a fit rests on one setting, so its options may not be sequences")
     train(agent, log, steps, record=False)
     return agent
 

@@ -28,13 +28,13 @@ SWING_TICK = 0.2
 TOP_SPINS = 4 * math.pi, 9 * math.pi
 
 
-def mountain_car() -> Simulator:
-    """A weak car must rock its way out of a valley (Moore, 1990). Each step pays -1, for at most 200.
+def mountain_car(time_limit: int | None = 200) -> Simulator:
+    """A weak car must rock its way out of a valley (Moore, 1990). Each step pays -1, for at most `time_limit`.
 
     The state is (position, velocity), and the actions push left, coast and push right.
     """
     bounds = [(LEFT_WALL, RIGHT_WALL), (-TOP_SPEED, TOP_SPEED)]
-    return Simulator(drive, bounds=bounds, actions=3, start=_in_the_valley, time_limit=200)
+    return Simulator(drive, bounds=bounds, actions=3, start=_in_the_valley, time_limit=time_limit)
 
 
 def cart_pole() -> Simulator:

@@ -106,6 +106,10 @@ class Exploration(Part):
         """The setting in the form that a rule on this space runs, with any state that it keeps for each run."""
         return self
 
+    def in_the_end(self) -> "Exploration":
+        """The setting with the number that its schedule comes to, if it has one."""
+        return self
+
     def for_block(self, progress: Progress) -> "Exploration":
         """That part, without the work that no run needs before the next review."""
         return self

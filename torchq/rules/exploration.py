@@ -6,17 +6,17 @@ import math
 import numpy as np
 import torch
 
-from torchq import checks
 from torchq.hints import Floats
 from torchq.kernel import Array, Num, derived, index, integer, length, real, uniform, where, zeros_like
 from torchq.kernel.bits import LOW_HALF
 from torchq.kernel.fast_math import exp_of_negative
-from torchq.kernel.parts import set_fields
+from torchq.kernel.parts import set_fields, with_setting
 from torchq.kernel.primitives import happens
 from torchq.mdp.space import Space
-from torchq.rules import explorers, optimism
+from torchq.rules import explorers, optimism, steps
 from torchq.rules.choice import LOWEST, Exploration, Ranking, evenly
 from torchq.rules.choice import Uniform as Uniform
+from torchq.rules.steps import Schedule, Setting
 
 TINY = 1e-300
 
@@ -79,13 +79,22 @@ class Randomized(Exploration):
         return space.policy_table(self.policy, "the exploration policy")
 
 
-class EpsilonGreedy(Exploration):
-    """With probability epsilon any admissible action, and otherwise one of the best."""
+class EpsilonGreedy(Exploration, Setting):
+    """With probability epsilon any admissible action, and otherwise one of the best.
 
-    epsilon: float = 0.1
+    `epsilon` is a number, one of `tq.steps` over the steps taken, or a sequence with one for each run.
+    """
+
+    epsilon: Num = 0.1
 
     def __post_init__(self) -> None:
-        set_fields(self, epsilon=checks.number("epsilon", self.epsilon, 0, 1))
+        set_fields(self, epsilon=steps.number_or_schedule("epsilon", self.epsilon, 0, 1))
+
+    def as_part(self, space: Space, runs: int) -> Exploration:
+        return with_setting(self, "epsilon", steps.following(self.epsilon, 0, 1))
+
+    def in_the_end(self) -> Exploration:
+        return EpsilonGreedy(steps.in_the_end(self.epsilon, 0, 1)) if isinstance(self.epsilon, Schedule) else self
 
     def weight(self, score: Num, threshold: Num, pair: Num) -> Num:
         return real(score >= threshold)
@@ -120,15 +129,21 @@ class EpsilonGreedy(Exploration):
         return self.epsilon * self._shares(scores, LOWEST) + (1 - self.epsilon) * greedy
 
 
-class Softmax(Exploration):
-    """Probabilities in proportion to exp(value / temperature)."""
+class Softmax(Exploration, Setting):
+    """Probabilities in proportion to exp(value / temperature), which is given as `EpsilonGreedy`'s epsilon is."""
 
-    temperature: float = 1.0
-    inverse_temperature: float = dataclasses.field(init=False, repr=False)
+    temperature: Num = 1.0
+    inverse_temperature: Num = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        temperature = checks.number("temperature", self.temperature, TINY)
-        set_fields(self, temperature=temperature, inverse_temperature=1 / temperature)
+        temperature = steps.number_or_schedule("temperature", self.temperature, TINY)
+        if isinstance(temperature, Schedule):
+            set_fields(self, inverse_temperature=steps.InverselyScheduled(temperature, TINY, math.inf))
+        else:
+            set_fields(self, temperature=temperature, inverse_temperature=1 / temperature)
+
+    def in_the_end(self) -> Exploration:
+        return Softmax(steps.in_the_end(self.temperature, TINY)) if isinstance(self.temperature, Schedule) else self
 
     def weight(self, score: Num, threshold: Num, pair: Num) -> Num:
         return exp_of_negative((score - threshold) * self.inverse_temperature)

@@ -120,6 +120,10 @@ class Rule(Part):
     def check_state(self, state: Mapping[str, torch.Tensor]) -> None:
         """Refuses buffers that are about to be loaded, if a compiled loop could not index with them."""
 
+    def largest_bonus(self) -> float:
+        """The most that the rule adds to a reward, for telling divergence."""
+        return 0.0
+
     def pairs_are_independent(self) -> bool:
         """Whether the pairs of a sweep can learn at once. Otherwise they learn in turn."""
         return isinstance(self.values, Tabular) and not self.gain.couples_pairs()

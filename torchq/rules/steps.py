@@ -2,13 +2,15 @@
 
 import abc
 import dataclasses
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from torchq import checks
 from torchq.errors import InputError
-from torchq.kernel import Array, Num, Part, where
+from torchq.kernel import Array, Num, Part, maximum, minimum, real, where
 from torchq.kernel.fast_math import power, power_knots
 from torchq.kernel.parts import set_fields
+from torchq.kernel.varying import Varying
 
 
 class PowerLaw(NamedTuple):
@@ -18,8 +20,25 @@ class PowerLaw(NamedTuple):
     exponent: float
 
 
-class Schedule(Part):
-    """A step size for each n."""
+class Setting(Part):
+    """Given a sequence in place of a number, its constructor makes a list of settings, which is one for each run."""
+
+    def __new__(cls, *arguments: object, **keywords: object) -> Any:
+        fields = [field for field in dataclasses.fields(cls) if field.init]
+        given = dict(zip((field.name for field in fields), arguments, strict=False)) | keywords
+        numeric = [
+            field.name for field in fields if field.type in (float, int, Schedule) or isinstance(field.default, float)
+        ]
+        sequences = {name: checks.entries(given[name]) for name in numeric if checks.is_sequence(given.get(name))}
+        if not sequences:
+            return super().__new__(cls)
+        if len(set(map(len, sequences.values()))) > 1:
+            raise InputError(f"the sequences {' and '.join(sequences)} of {cls.__name__} must be equally long")
+        return [cls(**given | dict(zip(sequences, row, strict=True))) for row in zip(*sequences.values(), strict=True)]
+
+
+class Schedule(Setting):
+    """A step size for each n. It may also be an epsilon or a temperature, for which n counts the steps."""
 
     @abc.abstractmethod
     def size(self, n: Num) -> Num:
@@ -32,6 +51,11 @@ class Schedule(Part):
     def in_the_long_run(self) -> PowerLaw | None:
         """The law that the step follows for large n, which the theory needs; None if it follows none."""
         return None
+
+    def in_the_end(self) -> float:
+        """The limit of the size."""
+        law = self.in_the_long_run()
+        return float(self.size(float(checks.MAX_WHOLE))) if law is None else law.gain * (law.exponent == 0)
 
     def formula(self) -> str:
         """The schedule as the output shows it."""
@@ -139,6 +163,27 @@ class Constant(Schedule):
         return f"{self.alpha:g}"
 
 
+class Linear(Schedule):
+    """Goes in a straight line from `first` at n = 0 to `last` at n = `until`, and stays there."""
+
+    first: float
+    last: float
+    until: float
+
+    def __post_init__(self) -> None:
+        ends = {name: checks.number(name, getattr(self, name), 0) for name in ("first", "last")}
+        set_fields(self, **ends, until=checks.number("until", self.until, 0, above=True))
+
+    def size(self, n: Num) -> Num:
+        return self.last + (self.first - self.last) * maximum(1 - n / self.until, 0.0)
+
+    def in_the_long_run(self) -> PowerLaw | None:
+        return PowerLaw(self.last, 0.0) if self.last else None
+
+    def formula(self) -> str:
+        return f"{self.first:g} to {self.last:g} by n = {self.until:,.0f}"
+
+
 class Switch(Schedule):
     """`first` while n < at, and `then` from there on."""
 
@@ -162,6 +207,41 @@ class Switch(Schedule):
 
     def formula(self) -> str:
         return f"{self.first.formula()}, then {self.then.formula()} from n = {self.at:,}"
+
+
+class Scheduled(Varying):
+    """A number of a rule's that follows a schedule over the steps, within its limits."""
+
+    schedule: Schedule
+    lowest: float
+    highest: float
+
+    def at(self, run: int, time: int) -> Num:
+        return minimum(maximum(self.schedule.size(real(time)), self.lowest), self.highest)
+
+
+class InverselyScheduled(Scheduled):
+    """1 over such a number."""
+
+    scheduled = Scheduled.at
+
+    def at(self, run: int, time: int) -> Num:
+        return 1 / self.scheduled(run, time)
+
+
+def number_or_schedule(name: str, value: object, lowest: float, highest: float = math.inf) -> float | Schedule:
+    """A checked number, or a schedule as it is."""
+    return value if isinstance(value, Schedule) else checks.number(name, value, lowest, highest)
+
+
+def following(value: float | Schedule, lowest: float, highest: float = math.inf) -> float | Scheduled:
+    """Such a setting, for a field of a rule."""
+    return Scheduled(value, float(lowest), float(highest)) if isinstance(value, Schedule) else value
+
+
+def in_the_end(value: float | Schedule, lowest: float, highest: float = math.inf) -> float:
+    """What such a setting comes to."""
+    return min(max(value.in_the_end(), lowest), highest) if isinstance(value, Schedule) else value
 
 
 def as_schedule(name: str, step: object) -> Schedule:

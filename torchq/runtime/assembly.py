@@ -22,6 +22,7 @@ from torchq.rules.counting import Counting
 from torchq.rules.gains import CovarianceGain, Gain, GlobalGain, MatrixGain, PairGain, Preconditioner, TileGain
 from torchq.rules.rule import Rule
 from torchq.rules.self_tuning import SelfTuning
+from torchq.rules.steps import following
 from torchq.rules.tuners import Probing, Tuner
 from torchq.runtime.options import Options
 from torchq.runtime.plan import Plan
@@ -52,7 +53,21 @@ def assemble(
         value = fields.get(field.name, 0)
         if field.type in (float, int, bool) and isinstance(value, str | list | dict | None):  # as from a YAML file
             raise InputError(f"{field.name} must be a number; got {value!r}")
-    return rule_type(**fields)
+    return rule_type(**_matched(rule_type, fields))
+
+
+def _matched(rule_type: type[Rule], fields: dict[str, Any]) -> dict[str, Any]:
+    """Refuses a rule that cannot be made from these. A number may follow a schedule."""
+    name = rule_type.__name__
+    if rule_type.__abstractmethods__:
+        raise InputError(f"{name} must define {min(rule_type.__abstractmethods__)}; docs/new-rule.md shows how")
+    declared = {field.name: field for field in dataclasses.fields(rule_type)}
+    for key in fields.keys() - declared.keys():
+        raise InputError(f"own_fields gives {key}, which {name} does not declare; add a line `{key}: float` to it")
+    for key in declared.keys() - fields.keys():
+        if declared[key].init and declared[key].default is dataclasses.MISSING:
+            raise InputError(f"{name} declares {key}, so the agent's own_fields must give it")
+    return {key: following(value, -math.inf) if declared[key].type is float else value for key, value in fields.items()}
 
 
 def require_matrix(width: int, limit: int = MAX_MATRIX) -> None:
@@ -104,7 +119,7 @@ def _tuner(plan: Plan[Options], weights: torch.Tensor) -> Tuner:
         leaks=number,
         samples=number,
         end=plan.space.n_states,
-        may_lift=static(per_pair and plan.takes_the_end_as_reference),
+        may_lift=static(per_pair and plan.watches_for_the_end),
         lifting=False,
         contended=UNCONTENDED,
         probe=plan.zeros(plan.layout.width),
@@ -129,9 +144,9 @@ def _average(plan: Plan[Options]) -> Average:
 
 
 def _baseline(plan: Plan[Options], weights: torch.Tensor) -> Baseline:
-    if not plan.options.delta:
+    if not plan.largest_delta:
         return NoBaseline()
-    if not plan.takes_the_end_as_reference:
+    if not plan.watches_for_the_end:
         return _baseline_of_mu(plan, weights)
     # A run that tunes itself starts as Q-learning, which it then is throughout if its first episode is short.
     relative = plan.filled(0 if plan.tunes_itself else 1)

@@ -1,5 +1,6 @@
 """What the user asks of an agent, and how each algorithm's options are read."""
 
+import copy
 import dataclasses
 from typing import Any, ClassVar, Literal, Self
 
@@ -42,6 +43,10 @@ class Options:
         averaging: True or `tq.Averaging(burn_in)` reports the mean of the iterates, and False the last one. By default
             `gain="auto"` goes with a mean that leans to the late iterates.
         seed, first_run: run i uses the random stream (seed, first_run + i), until `train` is given another seed.
+        paired: whether each entry of the sequences counts its runs from 0 again, so that all use the same streams.
+
+    `gain`, `step`, `delta`, `exploration` and an algorithm's own numbers, such as `lam`, may be sequences. Each entry
+    then goes to an equal share of the runs, in order. `tq.grid` makes every combination.
     """
 
     gamma: float
@@ -58,11 +63,20 @@ class Options:
     averaging: Averaging | Literal[False] | None = None
     seed: int = 0
     first_run: int = 0
+    paired: bool = False
 
     # Those that may be assigned on an agent after it is made.
     adjustable: ClassVar[tuple[str, ...]] = ("exploration",)
     # Those that may be left to torchq. A checkpoint keeps what it chose, and for `remade` also what was asked.
     automatic: ClassVar[tuple[str, ...]] = ("gain", "step", "exploration", "clock")
+    # Those that may be sequences, besides any that is declared a float.
+    per_run: ClassVar[tuple[str, ...]] = ("gain", "step", "exploration")
+
+    def unchecked(self, **changes: object) -> Self:
+        """A copy with changes that need no check, or are sequences."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def arguments(self) -> dict[str, Any]:
         """The options as a constructor's keywords."""
@@ -140,6 +154,10 @@ class Options:
 
     def followed_policy(self) -> Floats | None:
         """For an algorithm that evaluates a policy, its [S,A] probabilities; empty for the uniform one."""
+        return None
+
+    def table_count(self) -> int | None:
+        """How many tables each run has, if the options say that in place of the traits."""
         return None
 
     def reported_table(self) -> int | None:

@@ -39,6 +39,9 @@ class Plan(Generic[OwnOptions]):
     preconditioner: Preconditioner
     mu: Floats | None  # [S,A]; None for the empirical law, or if delta is 0
     tuning: Tuning
+    # In a grid these are the largest of all settings, since one loop needs the same parts for all.
+    largest_delta: float
+    largest_lam: float
 
     @property
     def lanes(self) -> int:
@@ -65,9 +68,14 @@ class Plan(Generic[OwnOptions]):
 
     @property
     def takes_the_end_as_reference(self) -> bool:
-        """Whether `mu` gives way to the end state once a run terminates. Zap's matrix makes the reference moot."""
+        """Whether `mu` gives way to the end state once a run terminates."""
+        return self.options.delta > 0 and self.watches_for_the_end
+
+    @property
+    def watches_for_the_end(self) -> bool:
+        """Whether the rule has the part that does that. Zap's matrix makes the reference moot."""
         keeps_a_matrix = self.preconditioner is Preconditioner.NEWTON and not self.options.counts_outcomes()
-        return self.options.delta > 0 and self.options.mu is None and not keeps_a_matrix
+        return self.largest_delta > 0 and self.options.mu is None and not keeps_a_matrix
 
     def per_lane(self, tensor: torch.Tensor) -> torch.Tensor:
         """The tensor once for each lane, as a view that takes no memory yet."""
@@ -118,12 +126,12 @@ class Plan(Generic[OwnOptions]):
             synchronous=synchronous,
             gamma=options.gamma,
             delta=0.0 if from_the_end else options.delta,
-            mu=None if from_the_end else self.mu,
+            mu=self.mu if options.delta and not from_the_end else None,
             layout=self.layout,
             schedule=self.tuning.schedule(synchronous),
             preconditioner=self.preconditioner,
             given_matrix=checks.reals("matrix_gain", options.matrix_gain) if given else None,
-            exploration=options.exploration,
+            exploration=options.exploration.in_the_end(),
             on_policy=self.traits.on_policy,
             samples_next_action=self.traits.samples_next_action,
             lam=options.trace_decay(),

@@ -49,11 +49,17 @@ def bare(space: Space) -> Space:
     return Space(**space.description())
 
 
-def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[Options]:
-    """The plan for an algorithm's class, as far as the bare space settles it. `tuned` completes it."""
+def draft(
+    kind: type, traits: Traits, options: Options, origin: Space, like: Plan[Options] | None = None
+) -> Plan[Options]:
+    """The plan for an algorithm's class, as far as the bare space settles it. `tuned` completes it.
+
+    A setting of a grid takes the form of its parts from the plan `like`.
+    """
     _refuse_retired_hooks(kind)
-    space = bare(options.sampled(origin))
-    layout = _layout(space, options)
+    traits = dataclasses.replace(traits, tables=options.table_count() or traits.tables)
+    space = like.space if like else bare(options.sampled(origin))
+    layout = like.layout if like else _layout(space, options)
     options = continuous.with_its_clock(options, layout)
     preconditioner = options.preconditioner(layout)
     if isinstance(options.exploration, UniformUntilLopsided) and (traits.on_policy or not layout.tabular):
@@ -69,9 +75,17 @@ def draft(kind: type, traits: Traits, options: Options, origin: Space) -> Plan[O
         space=space,
         layout=layout,
         preconditioner=preconditioner,
-        mu=_reference_law(space, options) if options.delta else None,
+        mu=like.mu if like else _reference_law(space, options) if options.delta else None,
         tuning=_automatic(options, layout, preconditioner),
+        largest_delta=like.largest_delta if like else options.delta,
+        largest_lam=like.largest_lam if like else options.trace_decay(),
     )
+
+
+def for_all(kind: type, traits: Traits, settings: list[Options], origin: Space) -> Plan[Options]:
+    """The draft whose parts have room for every setting of a grid."""
+    plan = draft(kind, traits, max(settings, key=lambda options: options.delta), origin)
+    return dataclasses.replace(plan, largest_lam=max(options.trace_decay() for options in settings))
 
 
 def tuned(plan: Plan[Options], solve: Callable[[MDP], Exact]) -> Plan[Options]:

@@ -28,6 +28,18 @@ def for_user(state: RuleState, maximised: torch.Tensor) -> torch.Tensor:
     return state.plan.space.signed(maximised).to(state.dtype)
 
 
+def _by_baseline(read: Callable[[RuleState], torch.Tensor]) -> Callable[[RuleState], torch.Tensor]:
+    """For a read-out that depends on delta, in which a grid's runs may differ."""
+
+    @functools.wraps(read)
+    def joined(state: RuleState) -> torch.Tensor:
+        parts = list(map(read, state.by_baseline()))
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+    return joined
+
+
+@_by_baseline
 def weights(state: RuleState) -> torch.Tensor:
     """[runs, width], the weights that are reported, in the layout's order."""
     reported = _reported(state)
@@ -68,6 +80,7 @@ def greedy_policy(scores: torch.Tensor) -> torch.Tensor:
     return action.masked_fill(top == -torch.inf, NO_ACTION)
 
 
+@_by_baseline
 def baseline(state: RuleState) -> torch.Tensor:
     """[runs], delta * <mu, H> at the reported weights."""
     if not state.plan.options.delta:
@@ -82,6 +95,7 @@ def baseline(state: RuleState) -> torch.Tensor:
     return _per_run(state, torch.where(part.ended, part.held, level) if isinstance(part, EndAsReference) else level)
 
 
+@_by_baseline
 def q_offsets(state: RuleState) -> torch.Tensor:
     """[runs], Q less the estimate."""
     options = state.plan.options

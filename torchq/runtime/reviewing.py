@@ -1,6 +1,9 @@
 """The work on the host at each review: the gain, the kind of exploration, and the values that exploration reads."""
 
+import dataclasses
+
 from torchq.rules import reviews, tuner_review
+from torchq.rules.baselines import NoBaseline
 from torchq.rules.counting import Counting
 from torchq.rules.explorers import Switching
 from torchq.rules.rule import Rule
@@ -23,7 +26,8 @@ def review(rule: Rule, plan: Plan[Options], before: Progress, progress: Progress
     """Holds one, after a loop that began at `before`. Returns whether the next block needs another loop."""
     kind = _kind_of_loop(rule, before)
     if isinstance(rule.tuner, Probing):
-        tuner_review.review(rule, rule.tuner, progress, plan.layout, plan.traits.tables)
+        alone = rule if plan.options.delta else dataclasses.replace(rule, baseline=NoBaseline())  # in a grid it has one
+        tuner_review.review(alone, rule.tuner, progress, plan.layout, plan.traits.tables)
     if isinstance(rule.exploration, Switching):
         rule.exploration.review(progress, plan.space)
     if _explores_by_solving(rule, progress):

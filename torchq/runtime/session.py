@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -15,14 +15,15 @@ from torchq.hints import Flags, Floats, Ints
 from torchq.kernel.parts import rebind
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
-from torchq.protocols import Player, Session, Standing
+from torchq.protocols import Estimates, Player, Session, Standing
 from torchq.rules.explorers import Switching
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 from torchq.runtime import players, readout
 from torchq.runtime.divergence import DivergenceGuard
+from torchq.runtime.grid import GridState
 from torchq.runtime.state import RuleState
-from torchq.theory.recursion import Exact, Recursion
+from torchq.theory.recursion import Recursion
 
 SOLVED_POINTS = 10  # one in so many is recorded where each takes a solve for every run
 
@@ -34,7 +35,7 @@ class RuleSession(Session):
         self,
         state: RuleState,
         problem: Space,
-        solve: Callable[[MDP], Exact],
+        describe: Callable[[MDP], Recursion],
         sampling: str | None,
         seed: int | None,
         backend: str,
@@ -52,8 +53,8 @@ class RuleSession(Session):
         self.recording_spacing = SOLVED_POINTS if state.plan.options.counts_outcomes() else 1
         self._state = state
         self._loop_type = loop_type
-        self._solve = solve
-        self._guard = DivergenceGuard(state)
+        self._describe = describe
+        self._guard = DivergenceGuard(state, self._recursion_of)
         self._parts = state.parts
         self._plan = state.plan
         self._loop: Loop | None = None
@@ -101,8 +102,14 @@ class RuleSession(Session):
     def recursion(self) -> Recursion | None:
         self._notice_changes()
         if self._recursion is None and isinstance(self.problem, MDP):
-            self._recursion = readout.recursion(self._state, self.problem, None, self._solve)
+            self._recursion = self._describe(self.problem)
         return self._recursion
+
+    def by_target(self) -> Sequence[Estimates]:
+        state = self._state
+        if not isinstance(state, GridState) or state.has_one_target:
+            return [self]
+        return [_OfOneSetting(state, number, self._recursion_of(number)) for number in range(len(state.members))]
 
     def fixed_policy(self) -> Floats | None:
         plan = self._state.plan
@@ -115,8 +122,13 @@ class RuleSession(Session):
     def next_block_end(self) -> int | None:
         return self._state.next_block_end()
 
-    def check_divergence(self) -> None:
-        self._guard.check(self.recursion())
+    def check_divergence(self) -> dict[int, str]:
+        return self._guard.diverged()
+
+    def _recursion_of(self, number: int) -> Recursion | None:
+        if isinstance(self._state, GridState) and isinstance(self.problem, MDP):
+            return self._state.members[number].describe(self.problem)
+        return self.recursion()
 
     def _for_the_sampler(self, rule: Rule) -> Rule:
         """In a world the rule needs room for what it is shown. That is new, so it has been shown nothing yet."""
@@ -143,3 +155,17 @@ class RuleSession(Session):
         if self._state.plan is not self._plan:
             self._plan = self._state.plan
             self._recursion = None
+
+
+class _OfOneSetting(Estimates):
+    def __init__(self, grid: GridState, number: int, recursion: Recursion | None) -> None:
+        self.grid = grid
+        self.number = number
+        self.described = recursion
+
+    def values(self) -> tuple[torch.Tensor, torch.Tensor]:
+        state = self.grid.members[self.number].state
+        return readout.scores(state), readout.q_offsets(state)
+
+    def recursion(self) -> Recursion | None:
+        return self.described

@@ -32,6 +32,7 @@ BYTES_PER_RUN = 48  # besides the rule's tensors: its position, its key and thei
 ENTRIES = "gain_entries"  # the buffers of `Counting` that grow
 SLOTS = "gain_slots"
 TRAIL = "episode_trail"  # which is empty until the agent meets a live environment
+COUNTERS_BY_RUN = "position", "episode_point", "episode_age", "episode_return", TRAIL  # a `Standing`
 
 Conversion = Callable[[torch.Tensor], torch.Tensor]
 
@@ -60,14 +61,15 @@ class RuleState:
         for name in names:
             if hasattr(type(module), name) or name in vars(module) or name in counters or names.count(name) > 1:
                 raise InputError(f"{type(rule).__name__} has a field {name}, a name that the agent needs; rename it")
-        self._require_memory(rule)
+        self.require_memory(sum(tensor.nbytes for _, tensor, _ in tensors(rule)))
         for name, tensor, saved in tensors(rule):
             room = torch.from_numpy(memory.aligned_zeros((tensor.nbytes,), np.uint8)).view(tensor.dtype)
             module.register_buffer(name, room.view(tensor.shape).copy_(tensor), persistent=saved)
         for name, counter in counters.items():
             module.register_buffer(name, counter.clone())
         self._settings_of_the_rule = {*vars(rule), *(vars(rule.trace) if isinstance(rule, Traced) else ())} - {*names}
-        self._bind(rule)
+        self.counter_names = list(counters)
+        self.bind(rule)
 
     def first_counters(self) -> dict[str, torch.Tensor]:
         """The buffers that are no part of the rule, as they are in a new agent."""
@@ -131,7 +133,7 @@ class RuleState:
     def parts(self) -> Rule:
         """The rule on the module's buffers, for reading. It is the same object until they move or an option changes."""
         if any(map(operator.is_not, self._bound_to, self.buffers.values())):
-            self._bind(self._parts)
+            self.bind(self._parts)
         return self._parts
 
     def rule(self, may_end: bool = True) -> Rule:
@@ -159,6 +161,18 @@ class RuleState:
             rule = dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=burn_in))
         return rule.configured(progress)
 
+    def by_setting(self) -> list["RuleState"]:
+        """The states of all the runs in order, in parts that have one setting each."""
+        return [self]
+
+    def by_baseline(self) -> list["RuleState"]:
+        """The same, in parts that have one delta each."""
+        return [self]
+
+    def settled_arguments(self) -> dict[str, Any]:
+        """A constructor's keywords, with nothing left to choose."""
+        return self.plan.options.arguments()
+
     def keys(self) -> torch.Tensor:
         """[runs], each run's random key."""
         return run_keys(self.seed, self.first_run, self.plan.options.runs).to(self.device)
@@ -183,10 +197,11 @@ class RuleState:
         self["steps_taken"].fill_(until)
         progress = before._replace(steps=until)
         outdated = until == rule.next_block_end(before)
-        if outdated:
-            self.rule().finish_block(progress, self.plan.layout)
+        for part in self.by_setting() if outdated else ():
+            part.rule().finish_block(progress, self.plan.layout)
         if until == reviewing.next_review(rule, before):
-            outdated |= reviewing.review(self.parts, self.plan, before, progress)
+            for part in self.by_setting() if self.plan.tunes_itself else self.by_baseline():
+                outdated |= reviewing.review(part.parts, part.plan, before, progress)
         outdated |= self._make_room(progress)
         self.version += outdated
         self.idle_until = self.next_block_end() or MAX_STEPS
@@ -201,8 +216,7 @@ class RuleState:
         """Where the runs stand in their episodes, with at least that much room for each trail."""
         if self[TRAIL].shape[1] < trail:
             self.buffers[TRAIL] = self[TRAIL].new_zeros(len(self[TRAIL]), trail)
-        names = "position", "episode_point", "episode_age", "episode_return", TRAIL
-        return Standing(*(self[name] for name in names))
+        return Standing(*(self[name] for name in COUNTERS_BY_RUN))
 
     def note_masks(self, states: Ints, allowed: Flags) -> None:
         """Keeps the last action mask that was seen in each of these states, for the read-outs."""
@@ -247,22 +261,26 @@ class RuleState:
         change: dict[str, Any] = {name: value}
         options = dataclasses.replace(self.plan.options, **change)
         rule = self.parts
-        keeps_its_form = type(options.exploration) is type(rule.exploration) and not list(tensors(rule.exploration))
-        if name == "exploration" and not keeps_its_form:
-            raise InputError("an agent's exploration can change only in its epsilon or temperature")
+        fields = {name: vars(options)[name]} if name in vars(rule) else {}
+        if name == "exploration":
+            keeps_its_form = type(options.exploration) is type(rule.exploration)
+            if not keeps_its_form or list(tensors(rule.exploration)) or list(tensors(options.exploration)):
+                raise InputError("an agent's exploration can change only in its epsilon or temperature")
+            fields[name] = options.exploration.as_part(self.plan.space, options.runs)
         self.plan = dataclasses.replace(self.plan, options=options)
-        # Always a new object, by which a running session notices the change.
-        self._parts = dataclasses.replace(rule, **change) if name in vars(rule) else dataclasses.replace(rule)
+        self._parts = dataclasses.replace(rule, **fields)  # a new object, by which a running session notices the change
         self.outdate()
-        return dataclasses.replace(asked, **change)
+        return asked.unchecked(**{name: vars(options)[name]})
 
     def summary(self) -> str:
         """For the agent's repr."""
         plan = self.plan
-        return (
-            f"{plan.space}, gamma={plan.options.gamma}, runs={plan.options.runs}, "
-            f"step={self.schedule} ({plan.tuning.source}), steps={self.steps}"
-        )
+        options = plan.options
+        return f"{plan.space}, gamma={options.gamma}, runs={options.runs}, {self.describe_step()}, steps={self.steps}"
+
+    def describe_step(self) -> str:
+        """For `summary`."""
+        return f"step={self.schedule} ({self.plan.tuning.source})"
 
     def keeping_float64(self, convert: Conversion) -> Conversion:
         """A module's conversion, with its dtype kept for the read-outs. In float32, late steps would round to 0."""
@@ -299,16 +317,24 @@ class RuleState:
         by_visits = self.plan.preconditioner in (Preconditioner.PAIR, Preconditioner.NEWTON)
         return bool(self.plan.options.averaging or self.parts.next_block_end(self.progress) or not by_visits)
 
-    def _require_memory(self, rule: Rule) -> None:
+    def require_memory(self, rule_bytes: int) -> None:
+        """Refuses a rule that would not fit."""
         plan = self.plan
         runs = plan.options.runs
-        size = sum(tensor.nbytes for _, tensor, _ in tensors(rule)) + BYTES_PER_RUN * runs
+        size = rule_bytes + BYTES_PER_RUN * runs
         fitting = int(runs * memory.available() / size / 2) if size > memory.ALWAYS_FITS else runs
         remedy = f"lower runs to {fitting:,} or fewer"
         if not fitting:
             remedy = "use a rule with a scalar gain, fewer features or a smaller model"
         memory.require(size, f"{plan.algorithm} with runs={runs:,} and {plan.layout.size:,} weights", remedy)
 
-    def _bind(self, rule: Rule) -> None:
+    def unbind(self) -> None:
+        """Lets go of the buffers."""
+        self.buffers.clear()
+        self._bound_to: list[torch.Tensor | None] = []
+        vars(self).pop("_parts", None)
+
+    def bind(self, rule: Rule) -> None:
+        """Makes `parts` that rule, on the buffers."""
         self._parts = rebind(rule, lambda name, _: self[name])
         self._bound_to = list(self.buffers.values())

@@ -66,8 +66,9 @@ def trace_for(plan: Plan[Options]) -> Trace:
     assert isinstance(options, TraceOptions)
     layout = plan.layout
     decay = options.gamma * options.lam
-    visits = lifetime(decay, TILE_CUTOFF if plan.preconditioner is Preconditioner.TILE else TABLE_CUTOFF)
-    capacity = 1 + min(layout.width, layout.active * (visits + PRUNED_EVERY))
+    cutoff = TILE_CUTOFF if plan.preconditioner is Preconditioner.TILE else TABLE_CUTOFF
+    longest = lifetime(options.gamma * plan.largest_lam, cutoff)
+    capacity = 1 + min(layout.width, layout.active * (longest + PRUNED_EVERY))
     is_a_small_table = layout.tabular and layout.width <= ENTRY_COST * capacity and not options.replacing
     if is_a_small_table or not layout.active:
         return DenseTrace(decay, plan.zeros(layout.width))
@@ -80,6 +81,6 @@ def trace_for(plan: Plan[Options]) -> Trace:
         visits=plan.zeros(dtype=torch.long),
         places=plan.zeros(layout.width, dtype=torch.int32),
         single=Columns(),
-        lifetime=visits,
+        lifetime=lifetime(decay, cutoff),
         replacing=bool(options.replacing),
     )

@@ -37,6 +37,7 @@ class Traits:
         on_policy: whether it learns the values of its exploration, and not the optimal ones.
         samples_next_action: whether the update draws the action that is taken next, as SARSA's does.
         linearised: whether `theory.Recursion` describes the whole rule near its limit.
+        differentiated: whether the theory finds that out by autograd instead, as it tries to for a user's rule.
     """
 
     name: str = ""
@@ -49,6 +50,7 @@ class Traits:
     on_policy: bool = False
     samples_next_action: bool = False
     linearised: bool = False
+    differentiated: bool = False
 
     def __new__(cls, **given: object) -> Self:
         traits = super().__new__(cls)
@@ -67,7 +69,9 @@ class Traits:
             checks.choice("each name in unsupported", name, MAY_BE_UNSUPPORTED)
 
 
-def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[str, Any]) -> Options:
+def checked_options(
+    algorithm: str, traits: Traits, space: Space, given: dict[str, Any], in_a_grid: bool = False
+) -> Options:
     """The options from a constructor's arguments. Labels are matched with the space's, and arrays are copied."""
     unknown = given.keys() - {field.name for field in dataclasses.fields(traits.options)}
     if unknown:
@@ -84,7 +88,7 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
         raise InputError(f"{algorithm} {reason}, so it cannot explore by {type(exploration).__name__}")
     if not (isinstance(averaging, Averaging | None) or averaging is False):
         raise InputError(f"averaging must be True, False or tq.Averaging(...); got {averaging!r}")
-    if asked.mu is not None and not delta:
+    if asked.mu is not None and not delta and not in_a_grid:
         raise InputError("mu has no effect unless the rule is relative; give delta too, or use a relative algorithm")
     options = dataclasses.replace(
         asked,
@@ -99,6 +103,7 @@ def checked_options(algorithm: str, traits: Traits, space: Space, given: dict[st
         averaging=averaging,
         seed=checks.seed(asked.seed),
         first_run=checks.whole("first_run", asked.first_run, 0),
+        paired=bool(checks.flags("paired", asked.paired, ())),
     )
     _refuse_unsupported(algorithm, traits, options)
     if space.finite or "features" in traits.unsupported:

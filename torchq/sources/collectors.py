@@ -6,15 +6,16 @@ import numpy as np
 import torch
 
 from torchq.engine import playing
-from torchq.engine.interaction import Tally, WorldSweep, WorldWalk
+from torchq.engine.interaction import WorldSweep, WorldWalk
 from torchq.engine.policies import Policy
+from torchq.engine.tallies import Tally
 from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.kernel import Num
 from torchq.kernel.calls import prepared
 from torchq.kernel.parts import rebind
 from torchq.mdp.space import Space
-from torchq.protocols import Collector, Learner, Observed, Session
+from torchq.protocols import Collector, Learner, Observed, Recording, Session, Standing
 from torchq.sources import policies
 from torchq.sources.batches import Batch
 from torchq.sources.copies import Copies
@@ -35,43 +36,29 @@ def followed_policy(session: Session, space: Space) -> Policy:
 class Meters:
     """All that can be measured with no model."""
 
-    def __init__(self, learner: Learner, session: Session, earned: torch.Tensor, measuring: bool) -> None:
+    def __init__(self, learner: Learner, session: Session, standing: Standing, recording: Recording) -> None:
         self.learner = learner
-        self.synchronous = session.synchronous
-        self.tally = Tally(earned, *(torch.zeros_like(earned) for _ in range(3)))
-        self.settling = SettlingMeter(learner, session) if measuring else None
+        self.ledger = None if session.synchronous else recording.ledger
+        self.tally = Tally()
+        if self.ledger:
+            keeps_episodes = recording.measuring if recording.earnings is None else recording.earnings
+            self.tally = self.ledger.open_in_episodes(learner.steps, standing.age, standing.earned, keeps_episodes)
+        self.settling = SettlingMeter(learner, session) if recording.measuring else None
         self.greedy: GreedyMeter | None = None
         self.notes: list[str] = []
-        self.mean_return = np.full(learner.runs, np.nan)  # at the last measurement
-        self.skipped = np.zeros(learner.runs)  # the steps since then that only reset an environment
         self.first_step = learner.steps
         self.ended = 0.0  # episodes since then, of all runs
-        self._begin()
 
     def measure(self) -> dict[str, Floats]:
         """[runs] values, by their names in `History`."""
-        running, returns, episodes = (part.cpu().numpy() for part in (self.tally.running, *self._sums))
-        self.mean_return = np.where(episodes > 0, returns / np.maximum(episodes, 1), self.mean_return)
-        steps = self.learner.steps - self.last_step - self.skipped
-        per_step = np.where(steps > 0, (returns + running - self.last_running) / np.maximum(steps, 1), np.nan)
-        self.ended += episodes.sum()
+        earned: dict[str, Floats] = {}
+        if self.ledger:
+            period = self.ledger.settle()
+            earned = {name: period.measures[name] for name in ("return", "reward", "length")}
+            self.ended += period.closed.sum()
         length = self.learner.runs * (self.learner.steps - self.first_step) / self.ended if self.ended else 0
-        measures = self.greedy.measure(length) if self.greedy else {}
-        if not self.synchronous:
-            measures |= {"return": self.mean_return, "reward": per_step}
-        self._begin()
-        return measures | (self.settling.measure() if self.settling else {})
-
-    @property
-    def _sums(self) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.tally.returns, self.tally.episodes
-
-    def _begin(self) -> None:
-        self.last_step = self.learner.steps
-        self.last_running = self.tally.running.cpu().numpy().copy()
-        self.skipped[:] = 0
-        for part in self._sums:
-            part.zero_()
+        played = self.greedy.measure(length) if self.greedy else {}
+        return played | earned | (self.settling.measure() if self.settling else {})
 
 
 class Measured(Collector):
@@ -103,6 +90,7 @@ class WorldCollector(Measured):
             "world": copies.world,
             "followed": rebind(followed, lambda _, tensor: tensor.to(device)),
             "tally": meters.tally,
+            "largest": torch.zeros_like(session.keys, dtype=torch.float64),
             "sign": space.sign,
             "end": space.n_states,
         }
@@ -123,7 +111,7 @@ class WorldCollector(Measured):
         def advance(until: int) -> None:
             with self.copies.explained():
                 loop(until)
-            self.session.note(float(self.meters.tally.largest.max()), self.copies.masks() if self.masked else None)
+            self.session.note(float(self.sampler.largest.max()), self.copies.masks() if self.masked else None)
 
         return advance
 
@@ -145,7 +133,7 @@ class BatchCollector(Measured):
         self.after_chunk = after_chunk
         self.on_close = close
         flags = np.zeros(0, bool)
-        self.tally_each = prepared(playing.tally_each, meters.tally, later=(np.zeros(0), flags, flags))
+        self.tally_each = prepared(playing.tally_each, meters.tally, later=(np.zeros(0), flags, flags, 0))
 
     def ready(self) -> Callable[[int], None]:
         return self._advance
@@ -161,6 +149,8 @@ class BatchCollector(Measured):
             step = self.batch.step(action)
             outcome = step.reward, step.next_state, step.terminated, step.truncated, step.next_mask
             self.session.player(step.next_mask is not None).update(Observed(state, action, *outcome, real=step.real))
-            self.tally_each(np.array(step.reward, float), step.terminated | step.truncated, step.real)
-            meters.skipped += ~step.real
+            is_last = step.terminated | step.truncated
+            self.tally_each(np.array(step.reward, float), is_last, step.real, meters.learner.steps)
+            if meters.ledger and not step.real.all():
+                meters.ledger.skip(torch.from_numpy(~step.real))
         self.after_chunk()

@@ -8,7 +8,7 @@ from torchq.kernel import index
 from torchq.kernel.compiler import jit
 from torchq.kernel.pool import shared_out
 from torchq.mdp.model import MDP
-from torchq.protocols import Session
+from torchq.protocols import Estimates
 from torchq.solvers.optimum import optimum
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.limit import Limit, limit
@@ -20,8 +20,8 @@ MEASURES = "sup", "span", "mse", "q_sup", "optimal"  # `History` says what each 
 class ErrorMeter:
     """It gives the measures whose targets are known, and `notes` says why it leaves out the others."""
 
-    def __init__(self, session: Session, mdp: MDP, gamma: float) -> None:
-        self.session = session
+    def __init__(self, runs: Estimates, mdp: MDP, gamma: float) -> None:
+        self.runs = runs
         self.mdp = mdp
         self.gamma = gamma
         self.notes: list[str] = []
@@ -29,11 +29,11 @@ class ErrorMeter:
 
     def measure(self) -> dict[str, Floats]:
         """[runs] values of each measure."""
-        if self.session.recursion() is not self.recursion:  # as after a change of the exploration
+        if self.runs.recursion() is not self.recursion:  # as after a change of the exploration
             self._find_targets()
         if not self.names:
             return {}
-        estimates, q_offsets = self.session.values()
+        estimates, q_offsets = self.runs.values()
         runs = len(estimates)
         scores = estimates.flatten(1).cpu().numpy()
         offsets = np.zeros(runs) + (self.limit.offsets() if self.limit else 0.0)
@@ -49,7 +49,7 @@ class ErrorMeter:
         return {name: results[:, MEASURES.index(name)] for name in self.names}
 
     def _find_targets(self) -> None:
-        self.recursion = self.session.recursion()
+        self.recursion = self.runs.recursion()
         self.limit: Limit | None = None
         self.names: list[str] = []
         try:

@@ -10,7 +10,7 @@ from torchq import checks
 from torchq.engine.playing import Played
 from torchq.engine.policies import Policy
 from torchq.kernel.bits import run_keys
-from torchq.protocols import Collector, Learner, Scorer, Session, Source, Standing
+from torchq.protocols import Collector, Learner, Recording, Scorer, Session, Source, Standing
 from torchq.sources import playing, policies
 from torchq.sources.batches import WorldBatch
 from torchq.sources.collectors import BatchCollector, Meters, WorldCollector, followed_policy
@@ -104,7 +104,7 @@ class Interactive(Source):
 
     # As a `Source`.
 
-    def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
+    def collector(self, learner: Learner, session: Session, recording: Recording) -> Collector:
         kept = session.standing(self.trail_length)
         fuses = session.fuses_with_a_world(self.calls_python())
         standing = kept if fuses else Standing._make(part.cpu() for part in kept)
@@ -114,9 +114,9 @@ class Interactive(Source):
         masked = self.masked and session.followed_policy() is None
         copies = self.training_copies(learner, standing)
         standing.earned.masked_fill_(standing.age < 0, 0)
-        meters = Meters(learner, session, standing.earned, measuring)
+        meters = Meters(learner, session, standing, recording)
         meters.notes = [*self.notes(), *copies.notes]
-        if measuring and session.followed_policy() is None:
+        if recording.measuring and session.followed_policy() is None:
             reason = self.why_no_greedy_play()
             if reason:
                 meters.notes.append(f"The greedy policy was not played during training, since {reason}.")

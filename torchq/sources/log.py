@@ -14,7 +14,7 @@ from torchq.hints import ArrayLike, Column, EndStates, Flags, Floats, Ints, Labe
 from torchq.mdp import empirical, graphs
 from torchq.mdp.columns import Columns, checked_payments, mention_ignored, payments
 from torchq.mdp.space import Space, require_table
-from torchq.protocols import Collector, Learner, Session, Source
+from torchq.protocols import Collector, Learner, Recording, Session, Source
 from torchq.sources import log_arrays
 from torchq.sources.histories import Transitions, transitions
 from torchq.sources.replay import ReplayCollector, next_row
@@ -192,11 +192,11 @@ class Log(Source):
             return rows - next_row(learner, self._fingerprint, rows)
         return checks.whole("steps, each of which replays a row of the log,", steps, 0, rows)
 
-    def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
+    def collector(self, learner: Learner, session: Session, recording: Recording) -> Collector:
         rows = self._replayed
         if learner.gamma == 1:  # as in a model, a free loop stands for the end
             rows = rows._replace(terminated=rows.terminated | self._in_free_loop[rows.state])
-        return ReplayCollector(learner, session, rows, self._fingerprint, measuring)
+        return ReplayCollector(learner, session, rows, self._fingerprint, recording.measuring)
 
     @cached_property
     def _replayed(self) -> Columns:

@@ -11,6 +11,7 @@ from torchq.hints import Flags
 from torchq.mdp import graphs
 from torchq.rules.exploration import EpsilonGreedy, Optimistic, Softmax
 from torchq.solvers.optimum import optimum
+from torchq.theory.differentiation import is_smooth
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.limit import Limit
 
@@ -86,6 +87,8 @@ def _ties(limit: Limit, landed: Flags) -> tuple[Verdict, float]:
     ranked = np.sort(np.pad(limit.table[maximised], ((0, 0), (1, 0)), constant_values=-np.inf), 1)
     gaps = ranked[:, -1] - ranked[:, -2]
     gap = float(gaps.min(initial=np.inf))
+    if recursion.update:
+        return _smoothness(dynamics), gap
     if recursion.layout.tabular and not recursion.on_policy:  # the solver has judged each state on its own scale
         tied = optimum(dynamics.mdp, recursion.gamma).optimal[maximised].sum(1) > 1
     else:
@@ -99,6 +102,23 @@ def _ties(limit: Limit, landed: Flags) -> tuple[Verdict, float]:
         "The error is not Gaussian there, so no covariance or rate applies."
     )
     return Verdict(note, linear=False), gap
+
+
+def _smoothness(dynamics: Dynamics) -> Verdict:
+    """What (Q2) is there for, in a rule's own update."""
+    recursion = dynamics.recursion
+    assert recursion.update
+    assert dynamics.cells is not None
+    moving = np.append(dynamics.learned_pairs, dynamics.learned[-1] and recursion.delta > 0)
+    if not is_smooth(recursion.update, dynamics.cells, float(dynamics.baseline @ dynamics.cells), moving):
+        return Verdict(
+            f"(Q2) fails: the update of {recursion.name} has a kink at its limit, as where actions tie. "
+            "The error is not Gaussian there, so no covariance or rate applies.",
+            linear=False,
+        )
+    if recursion.delta and recursion.mu is None and not np.allclose(dynamics.own.by_level[moving], -1):
+        return Verdict(f"With an empirical mu, {recursion.name} gets no covariance or rate; give mu=uniform.", False)
+    return Verdict()
 
 
 def _classes(dynamics: Dynamics) -> Verdict:
@@ -116,7 +136,8 @@ def _steady_exploration(dynamics: Dynamics) -> Verdict:
     if isinstance(recursion.exploration, Optimistic) and _explores(dynamics):
         return Verdict("Optimistic exploration gives poor actions ever fewer visits, so no covariance is given.", False)
     sways_the_limit = recursion.on_policy or (_explores(dynamics) and not recursion.layout.tabular)
-    if not (sways_the_limit and isinstance(recursion.exploration, Softmax)):
+    is_differentiated = recursion.update and recursion.layout.tabular
+    if is_differentiated or not (sways_the_limit and isinstance(recursion.exploration, Softmax)):
         return Verdict()
     return Verdict(
         "Softmax exploration moves with the estimate, which the linearisation leaves out, "
@@ -128,7 +149,9 @@ def _steady_exploration(dynamics: Dynamics) -> Verdict:
 def _known_rule(dynamics: Dynamics) -> Verdict:
     if dynamics.recursion.linearised:
         return Verdict()
-    return Verdict(f"The theory gives the target of {dynamics.recursion.name}, but no covariance or rate.", False)
+    recursion = dynamics.recursion
+    because = f", since {recursion.not_differentiated}" if recursion.not_differentiated else ""
+    return Verdict(f"The theory gives the target of {recursion.name}, but no covariance or rate{because}.", False)
 
 
 def _explores(dynamics: Dynamics) -> bool:

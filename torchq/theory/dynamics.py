@@ -12,6 +12,7 @@ from torchq.errors import TooLargeError
 from torchq.hints import Flags, Floats
 from torchq.mdp import chains, graphs
 from torchq.mdp.model import MDP
+from torchq.theory.own_update import Update
 from torchq.theory.recursion import Recursion
 from torchq.values.features import FeatureLayout
 
@@ -19,7 +20,7 @@ MAX_WEIGHTS = 3000
 BYTES_PER_ENTRY = 100  # of the table of features, with all that is derived from it
 INDEPENDENT = 1e-7  # a singular value of the whitened features that counts, relative to the largest
 WELL_CONDITIONED = 1e4  # up to this condition number, the theory works in the learner's own coordinates
-FROM_THE_POLICY = "policy", "choices", "target_chain"  # the attributes of `Dynamics` that depend on `policy`
+FROM_THE_VALUES = "policy", "cells", "choices", "target_chain", "own"  # attributes of `Dynamics`
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,24 @@ class Dynamics:
     recursion: Recursion
     policy: Floats
     exploring: Floats
+    cells: Floats | None = None  # the values at which a rule's own update is linearised
 
     @classmethod
     def at_exact(cls, recursion: Recursion) -> "Dynamics":
         """With the policies of a table that has converged."""
         return cls(recursion, recursion.exact.policy, recursion.exploring_policy(recursion.exact.q))
 
-    def at(self, scores: Floats, keep_rates: bool = False) -> "Dynamics":
-        """With the policies of a learner whose [S,A] values are these."""
+    def at(self, scores: Floats, end: float = 0.0, keep_rates: bool = False) -> "Dynamics":
+        """With the policies of a learner whose [S,A] values, and whose value of the end state, are these."""
         exploring = self.recursion.exploring_policy(scores)
-        policy = exploring if self.recursion.on_policy else self.mdp.policy_table(scores.argmax(1))
-        other = Dynamics(self.recursion, policy, exploring)
+        cells = np.append(np.where(self.mdp.admissible, scores, 0), end)
+        if self.recursion.update:
+            policy = self.recursion.update.policy(cells)
+        else:
+            policy = exploring if self.recursion.on_policy else self.mdp.policy_table(scores.argmax(1))
+        other = Dynamics(self.recursion, policy, exploring, cells)
         if keep_rates or np.array_equal(exploring, self.exploring):
-            vars(other).update({name: value for name, value in vars(self).items() if name not in FROM_THE_POLICY})
+            vars(other).update({name: value for name, value in vars(self).items() if name not in FROM_THE_VALUES})
         return other
 
     @property
@@ -84,6 +90,18 @@ class Dynamics:
         if self.recursion.mu is None:
             return self.rates / self.rates.sum()
         return np.append(self.recursion.mu, 0.0)
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """[cells]: its gradient. In a table, the cells that are never updated are left to `Limit.offsets`."""
+        return self.recursion.delta * self.mu * (self.learned | (not self.recursion.layout.tabular))
+
+    @cached_property
+    def own(self) -> Update:
+        """A rule's own update, at `cells`."""
+        assert self.recursion.update
+        assert self.cells is not None
+        return self.recursion.update.at(self.cells, float(self.baseline @ self.cells))
 
     @cached_property
     def moves(self) -> scipy.sparse.csr_array:
@@ -141,6 +159,12 @@ class Dynamics:
         gamma = self.recursion.gamma
         psi = self.features
         weighted: Floats = psi * self.rates[:, None]
+        if self.recursion.update:
+            assert self.cells is not None
+            own = self.own
+            slopes = own.slopes @ psi + np.outer(own.by_level, self.baseline @ psi)
+            at_zero = own.mean - own.slopes @ self.cells - own.by_level * (self.baseline @ self.cells)
+            return weighted.T @ slopes, weighted.T @ at_zero
         if self.recursion.lam:
             weighted = np.linalg.solve(np.eye(len(psi)) - gamma * self.recursion.lam * self._traced().T, weighted)
         slopes = bootstrap * gamma * (self.moves @ (self.choices @ psi)) - psi - self.recursion.delta * self.mu @ psi

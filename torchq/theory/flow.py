@@ -77,11 +77,16 @@ def _errors(limit: Limit, start: Floats, times: Floats, gain: Callable[[float], 
 
     def velocity(time: float, weights: Floats) -> Floats:
         error = psi @ weights
+        if recursion.update:
+            cells = limit.cells + error
+            return gain(time) @ (weighted @ recursion.update.at(cells, float(dynamics.baseline @ cells)).mean)
         ahead = recursion.gamma * (dynamics.moves @ (next_values(error) - at_limit))
         return gain(time) @ (weighted @ (ahead - recursion.delta * dynamics.mu @ error - error))
 
     def jacobian(time: float, weights: Floats) -> Floats:
-        return gain(time) @ dynamics.at(scores(psi @ weights), keep_rates=True).mean_update()[0]
+        error = psi @ weights
+        there = dynamics.at(limit.table + error[:-1].reshape(mdp.shape), limit.end + error[-1], keep_rates=True)
+        return gain(time) @ there.mean_update()[0]
 
     first = np.linalg.lstsq(psi[dynamics.learned], (start - limit.cells)[dynamics.learned])[0]
     if not times.max() or not first.any():

@@ -6,6 +6,7 @@ import numpy as np
 
 from torchq.errors import ConvergenceError
 from torchq.hints import Floats
+from torchq.theory.differentiation import root
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.recursion import Recursion
 
@@ -46,7 +47,16 @@ class Limit:
 def limit(recursion: Recursion) -> Limit:
     """Finds it, or raises `ConvergenceError` if there is none."""
     dynamics = Dynamics.at_exact(recursion)
-    return _table_limit(dynamics) if recursion.layout.tabular else _galerkin_root(dynamics)
+    if not recursion.update:
+        return _table_limit(dynamics) if recursion.layout.tabular else _galerkin_root(dynamics)
+    start = _table_limit(dynamics)
+    if not recursion.layout.tabular:
+        return _galerkin_root(dynamics.at(start.table, start.end))
+    end_moves = recursion.delta > 0 or recursion.gamma < 1
+    moving = dynamics.learned & np.append(dynamics.mdp.admissible, end_moves)
+    cells = root(recursion.update, start.cells, moving, dynamics.baseline)
+    table = np.where(dynamics.mdp.admissible, cells[:-1].reshape(dynamics.mdp.shape), -np.inf)
+    return Limit(dynamics.at(table, cells[-1]), table, float(cells[-1]))
 
 
 def _table_limit(dynamics: Dynamics) -> Limit:
@@ -73,7 +83,7 @@ def _galerkin_root(dynamics: Dynamics) -> Limit:
         table = np.where(mdp.admissible, values[:-1].reshape(mdp.shape), -np.inf)
         if step and np.abs(change).max() <= ROOT_TOLERANCE * np.abs(values).max():
             return Limit(dynamics, table, float(values[-1]))
-        dynamics = dynamics.at(table)
+        dynamics = dynamics.at(table, values[-1])
     raise ConvergenceError(
         "no root of the Galerkin equation (42) was found: the greedy policy keeps changing, "
         "so the learner may not settle either"

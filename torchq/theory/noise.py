@@ -44,6 +44,10 @@ def _temporal_differences(limit: Limit) -> TemporalDifferences:
     dynamics = limit.dynamics
     recursion = dynamics.recursion
     mdp = dynamics.mdp
+    if recursion.update:
+        td = dynamics.own.by_outcome[:-1]
+        no_draw = np.zeros(mdp.admissible.size), np.zeros(mdp.n_states + 1)
+        return TemporalDifferences(td, mdp.outcomes.mean(td), mdp.outcomes.mean(td**2), *no_draw)
     if recursion.layout.tabular:  # the same differences, without the large constant
         _, q, level = recursion.exact
         values = np.append(np.where(mdp.admissible, q, 0), 0.0)

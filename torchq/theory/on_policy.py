@@ -3,9 +3,10 @@
 import numpy as np
 
 from torchq.errors import ConvergenceError
+from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.rules.exploration import EpsilonGreedy, Exploration
-from torchq.solvers.optimum import optimum
+from torchq.solvers.optimum import Optimum, optimum
 from torchq.theory.recursion import Exact, exploring_policy
 
 MAX_ITERATIONS = 1000
@@ -19,16 +20,20 @@ def fixed_point(mdp: MDP, gamma: float, exploration: Exploration, algorithm: str
     return mdp.cached("on-policy", (gamma, exploration), lambda: _iterate(mdp, gamma, exploration, algorithm))
 
 
+def action_values(mdp: MDP, values: Optimum) -> Floats:
+    """[S,A], as `Exact.q`, from the solution of the model under a policy."""
+    ahead = mdp.transitions() @ np.append(values.relative, 0.0)
+    return np.where(mdp.admissible, (mdp.mean_reward - values.level + values.gamma * ahead).reshape(mdp.shape), -np.inf)
+
+
 def _iterate(mdp: MDP, gamma: float, exploration: Exploration, algorithm: str) -> Exact:
     """Damped policy iteration."""
     policy = exploring_policy(exploration, mdp, optimum(mdp, gamma).q)
-    moves = mdp.transitions()[:, :-1]
     step = 1.0
     last_change = np.inf
     for _ in range(MAX_ITERATIONS):
         values = optimum(mdp.under(policy), gamma)
-        q = (mdp.mean_reward - values.level + gamma * (moves @ values.relative)).reshape(mdp.shape)
-        q[~mdp.admissible] = -np.inf
+        q = action_values(mdp, values)
         direction = exploring_policy(exploration, mdp, q) - policy
         advantage = np.where(mdp.admissible, q - values.relative[:, None], 0)
         change = np.abs((direction * advantage).sum(1))  # a move between tied actions adds nothing

@@ -297,7 +297,7 @@ class Prediction:
         recursion = self.recursion
         has_a_burn_in = recursion.averaging_power == 1
         jumps = recursion.preconditioner is Preconditioner.NEWTON or (recursion.lifts and self._exponent < 1)
-        if jumps or has_a_burn_in or not recursion.linearised:
+        if jumps or has_a_burn_in or recursion.update or not recursion.linearised:
             return None
         errors = flow.reported_errors(self._limit, self._slope, self._start(None), checks.reals("steps", steps).ravel())
         errors = errors[:, :-1][:, self._dynamics.learned[:-1]]

@@ -13,6 +13,7 @@ from torchq.rules.exploration import Exploration
 from torchq.rules.gains import Preconditioner
 from torchq.rules.steps import Schedule
 from torchq.solvers.optimum import optimum
+from torchq.theory.own_update import OwnUpdate
 from torchq.values.layout import Layout
 
 
@@ -69,6 +70,8 @@ class Recursion:
     scores: Callable[[], torch.Tensor] | None = None  # the runs' present values, [runs,S,A], if there are runs
     settled: Callable[[], "Recursion"] | None = None  # with fixed ones for a gain and an exploration that adapt
     assumed: tuple[str, ...] = ()  # in that one, what was put in, as sentences
+    update: OwnUpdate | None = None  # that takes the place of the bracket above
+    not_differentiated: str = ""  # why a rule that is not known has none
 
     @property
     def averaged(self) -> bool:
@@ -86,4 +89,7 @@ class Recursion:
 
     def why_no_target(self) -> str:
         """For a user's rule that does not have one."""
-        return f"{self.name} has a rule of its own, and does not say what it converges to; define its `exact`"
+        return (
+            f"{self.name} does not say what it converges to, and autograd cannot tell, "
+            f"since {self.not_differentiated}; define its `exact`"
+        )

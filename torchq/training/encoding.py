@@ -16,6 +16,7 @@ from torchq.rules.steps import Schedule
 from torchq.runtime.tuning import Tuning
 from torchq.values.bases import Basis
 
+USERS_MODULE = "torchq_users_"  # before the name of a file that the command line runs, so that it hides no other module
 SETTING_TYPES = Schedule, Exploration, Basis, Averaging, Tuning
 FAMILY_NAMES = {Learner: "Agent"} | {family: family.__name__ for family in SETTING_TYPES}
 
@@ -55,8 +56,9 @@ def decode(value: object, tensors: dict[str, torch.Tensor]) -> Any:
 def class_name(kind: type) -> str:
     """Our own classes go by family and name, so that moving one breaks no file."""
     family = next(name for base, name in FAMILY_NAMES.items() if base in kind.__mro__)
+    module = kind.__module__.removeprefix(USERS_MODULE)
     ours = kind.__module__.startswith("torchq.")
-    return f"{family}:{kind.__name__}" if ours else f"{family}:{kind.__module__}.{kind.__qualname__}"
+    return f"{family}:{kind.__name__}" if ours else f"{family}:{module}.{kind.__qualname__}"
 
 
 def learner_class(name: str) -> type[Learner]:

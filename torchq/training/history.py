@@ -1,24 +1,32 @@
-"""What `train` records: each measure's mean and spread over the runs, at log-spaced steps."""
+"""What `train` records, as tables and figures."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from torchq.hints import Floats
+from torchq import checks
+from torchq.display import curves, style
+from torchq.display.frames import TableColumn, frame
+from torchq.errors import InputError
+from torchq.hints import Ints
+from torchq.training.measurements import BY_EPISODE as BY_EPISODE
+from torchq.training.measurements import DEVIATION as DEVIATION
+from torchq.training.measurements import MEAN as MEAN
+from torchq.training.measurements import Measurements
 
-POINTS_PER_DECADE = 10
-SMALL_TABLE = 100  # steps per sweep, below which there are early points at every second place, not only each decade
-DENSE_FROM = 20  # sweeps
-MEAN = 0  # the places in a point's entry for a measure
-DEVIATION = 1
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+MAIN_MEASURES = "greedy_return", "greedy_reward", "return", "reward", "sup"  # the first that is known
 
 
-@dataclass
-class History:
+class History(Measurements):
     """What `train` recorded. `history["sup"]` is a curve of means over runs, one entry for each of `history.steps`.
+
+    If the runs have different settings, it has a column for each of `history.settings`.
 
     sup, span, mse: the error of `agent.estimate()` against its limit, over the pairs that sampling keeps
         visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance.
@@ -27,95 +35,89 @@ class History:
     greedy_return: on a simulator or a live environment, the mean return of the greedy policy, which plays episodes of
         its own at each point: at least one, and a twentieth of the steps since the last. NaN if none has ever ended.
     greedy_reward: that policy's reward per step, in the same play.
-    reward: the mean reward per step while exploring there, since the last point.
+    reward: the mean reward per step while learning, since the last point.
     return: likewise, the mean return of the episodes that ended since then, or else of the last that did. A run that
         has ended none is left out, and it is NaN until some run has.
+    length: their mean number of steps.
+    regret: on a model, how much less was earned so far than the best policy earns, with no discount. Where nothing
+        ends, that policy earns the best average at each step. Otherwise it earns the best total in each episode.
     changed: with finite states and no model, the share of the visited states whose greedy action is not what it was at
         the last point up to half the steps (or at the start of this call of `train`, if that was later).
     rare: likewise, the share of those states' pairs that have fewer than 10 samples, if the learner counts them.
     """
 
-    runs: int = 0
-    points: list[dict[str, Any]] = field(default_factory=list)  # each: step, seconds, and (mean, sd) by measure
-    seconds: float = 0.0  # spent in training, compiling excluded
-    updates: int = 0
-    backend: str = ""
-    notes: list[str] = field(default_factory=list)
+    def table(self, by: str = "step") -> dict[str, TableColumn]:
+        """The columns of `to_frame`, for use without pandas."""
+        parts = [part._plain_table(checks.choice("by", by, ("step", "episode", "run"))) for part in self.split()]
+        sizes = [len(next(iter(part.values()))) for part in parts]
+        labels = self.labelled(np.repeat(np.arange(len(parts)), sizes))
+        return labels | {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
-    @property
-    def steps(self) -> torch.Tensor:
-        """The step count at each point."""
-        return torch.tensor([point["step"] for point in self.points], dtype=torch.long)
+    def to_frame(self, by: str = "step") -> "pandas.DataFrame":
+        """A row for each setting and "step" or "episode", with means and standard errors; or each "run" and step."""
+        return frame(self.table(by))
 
-    @property
-    def measures(self) -> list[str]:
-        """The names of what was recorded."""
-        return [name for name in (self.points[-1] if self.points else ()) if name not in ("step", "seconds")]
+    def labelled(self, numbers: Ints) -> dict[str, TableColumn]:
+        """The columns that name those of the settings. A step size is not called "step" there, as a count is."""
+        rows = [self.settings[number] for number in numbers.tolist()] if self.settings else []
+        keys = self.settings[0] if self.settings else {}
+        return {"step_size" if key == "step" else key: [row[key] for row in rows] for key in keys}
 
-    @property
-    def updates_per_second(self) -> float:
-        """The speed of training, over all runs together."""
-        return self.updates / self.seconds if self.seconds else 0.0
+    def series(self, measure: str, by: str = "step") -> tuple[Ints, curves.Series]:
+        """One setting's curve, against the "step", or the "episode" as far as every run has come."""
+        if checks.choice("by", by, ("step", "episode")) == "step":
+            return self.steps.numpy(), curves.Series(self[measure].numpy(), self.standard_error(measure).numpy())
+        values = self.episodes(measure).numpy()
+        values = values[:, ~np.isnan(values).any(0)]
+        error = values.std(0) / (math.sqrt(self.runs - 1) or math.nan)
+        return np.arange(1, values.shape[1] + 1), curves.Series(values.mean(0), error)
 
-    def __getitem__(self, measure: str) -> torch.Tensor:
-        return self._column(measure, MEAN)
+    def plot(
+        self, measure: str | None = None, axis: "Axes | None" = None, *, by: str = "step", label: str = ""
+    ) -> "Axes":
+        """Draws a measure against the "step" or the "episode", with 95% bands, and returns the matplotlib Axes.
 
-    def standard_error(self, measure: str) -> torch.Tensor:
-        """The standard error of `history[measure]`; NaN with one run."""
-        return self._column(measure, DEVIATION) / (math.sqrt(self.runs - 1) or math.nan)
+        By default it is what was earned, if that was recorded, and else the error.
+        """
+        names = [f"{label}, {name}" if label else name for name in self.labels] or [label]
+        return plot_curves(dict(zip(names, self.split(), strict=True)), measure, axis, by)
 
-    def add(self, step: int, per_run: dict[str, Floats]) -> None:
-        """Appends a point, from each measure's [runs] values."""
-        statistics = {name: _statistics(values) for name, values in per_run.items()}
-        self.points.append({"step": step, "seconds": self.seconds} | statistics)
+    def main_measure(self, by: str = "step") -> str:
+        """The one that is shown by default."""
+        known = [name for name in self.measures if not self[name].isnan().all()]
+        found = [name for name in (*(BY_EPISODE if by == "episode" else MAIN_MEASURES), *known) if name in known]
+        if not found:
+            raise InputError("nothing was recorded; train with record=True")
+        return found[0]
 
-    def add_notes(self, notes: list[str]) -> None:
-        """Keeps those that it does not have yet."""
-        self.notes += [note for note in dict.fromkeys(notes) if note not in self.notes]
+    def __repr__(self) -> str:
+        runs = f"{self.runs:,} runs" + (f" in {len(self.settings):,} settings" if self.settings else "")
+        last = self.points[-1] if self.points else {}
+        measures = [name if self.settings else f"{name}={last[name][MEAN]:.4g}" for name in self.measures]
+        size = f"{last.get('step', 0):,} steps, {len(self.points):,} points"
+        return f"History({runs}, {size}; {', '.join(measures) or 'empty'})"
 
-    @classmethod
-    def merged(cls, parts: list["History"]) -> "History":
-        """The history of all the parts' runs together. Their seconds add up."""
-        runs = np.array([part.runs for part in parts])
-        whole = cls(
-            runs=int(runs.sum()),
-            seconds=sum(part.seconds for part in parts),
-            updates=sum(part.updates for part in parts),
-            backend=parts[0].backend,
-            notes=parts[0].notes,
-        )
-        for points in zip(*(part.points for part in parts), strict=True):
-            whole.points.append({"step": points[0]["step"], "seconds": sum(point["seconds"] for point in points)})
-            for name in parts[0].measures:
-                means, deviations = np.array([point[name] for point in points]).T
-                mean = np.average(means, weights=runs)
-                variance = np.average(deviations**2 + (means - mean) ** 2, weights=runs)
-                whole.points[-1][name] = [float(mean), math.sqrt(variance)]
-        return whole
-
-    def _column(self, measure: str, statistic: int) -> torch.Tensor:
-        if self.points and measure not in self.measures:
-            raise KeyError(" ".join([f"{measure} was not recorded, only {', '.join(self.measures)}.", *self.notes]))
-        unknown = math.nan, math.nan
-        return torch.tensor([point.get(measure, unknown)[statistic] for point in self.points], dtype=torch.float64)
-
-
-def _statistics(values: Floats) -> list[float]:
-    known = values[~np.isnan(values)]
-    return [float(known.mean()), float(known.std())] if known.size else [math.nan, math.nan]
+    def _plain_table(self, by: str) -> dict[str, torch.Tensor]:
+        if by == "run":
+            runs = torch.arange(self.runs).repeat_interleave(len(self.points))
+            values = {name: self.per_run(name).flatten() for name in self.measures}
+            return {"run": runs, "step": self.steps.repeat(self.runs)} | values
+        table = {"step": self.steps} if by == "step" else {}
+        for name in self.measures if by == "step" else BY_EPISODE:
+            places, series = self.series(name, by)
+            columns = {by: places, name: series.mean, f"{name}_se": series.error}
+            table |= {key: torch.from_numpy(column) for key, column in columns.items()}
+        return table
 
 
-def recording_steps(done: int, until: int, steps_per_sweep: int, spacing: int = 1) -> list[int]:
-    """The log-spaced step counts after `done`, up to and with `until`.
-
-    They are sparse early on, where measuring would cost more than the steps between them. `spacing` keeps only
-    one in so many, for a learner whose values are costly to read.
-    """
-    early_spacing = 2 if steps_per_sweep < SMALL_TABLE else POINTS_PER_DECADE
-    points = {until}
-    for place in range(POINTS_PER_DECADE * len(str(until))):
-        step = round(10 ** (place / POINTS_PER_DECADE))
-        earliest = DENSE_FROM * steps_per_sweep if place % early_spacing else steps_per_sweep // 2
-        if done < step < until and step >= earliest and place % spacing == 0:
-            points.add(step)
-    return sorted(points)
+def plot_curves(histories: dict[str, History], measure: str | None, axis: "Axes | None", by: str) -> "Axes":
+    """`History.plot`, for histories of one setting each, by name. It goes on from the curves that the Axes have."""
+    first = next(iter(histories.values()))
+    measure = measure or first.main_measure(by)
+    with style.plotting(axis) as drawn:
+        earlier = len(drawn.lines)
+        for k, (name, history) in enumerate(histories.items()):
+            curves.curve(drawn, *history.series(measure, by), name, earlier + k, len(histories))
+        curves.label(drawn, f"{by}s", measure, first.minimize)
+        style.legend(drawn, list(zip(*drawn.get_legend_handles_labels(), strict=True)))
+    return drawn

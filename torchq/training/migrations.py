@@ -45,3 +45,8 @@ def attachment_from_version_1(attachment: object) -> object:
             options[section] = added | options.get(section, {})
         options.update({key: value for key, value in IN_PLACE_OF_NULL.items() if options.get(key) is None})
     return attachment
+
+
+def history_in(attachment: object) -> dict[str, Any] | None:
+    """Up to version 3, the command line kept the curves in its attachment, and no run's own."""
+    return attachment.get("history") if isinstance(attachment, dict) and "options" in attachment else None

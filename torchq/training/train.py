@@ -1,19 +1,20 @@
 """The training driver. It knows learners and sources only by their protocols."""
 
 import contextlib
+import functools
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-
-import numpy as np
 
 from torchq import checks
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
-from torchq.protocols import Collector, Learner, Session, Source
+from torchq.protocols import Collector, Learner, Recording, Session, Source
 from torchq.sources.model import as_source
-from torchq.training.history import History, recording_steps
+from torchq.training.history import History
+from torchq.training.points import chosen_steps, recording_steps
 
 CHUNK_SECONDS = 0.2  # between two chances to show progress or answer Ctrl-C
 FIRST_CHUNK = 1e7  # fused updates of a table
@@ -30,9 +31,10 @@ def train(
     seed: int | None = None,
     sampling: str | None = None,
     backend: str = "auto",
-    record: bool | Sequence[float] = True,
+    record: bool | int | Sequence[float] = True,
+    earnings: bool | None = None,
     history: History | None = None,
-    progress: Callable[[History], None] | None = None,
+    progress: bool | Callable[[History], None] | None = None,
 ) -> History:
     """Trains every run for `steps` more steps, from where the agent stands.
 
@@ -45,37 +47,50 @@ def train(
         seed: by default the agent's last, at first 0.
         sampling: "trajectory", or "sync" to update every pair at each step. By default the agent's last.
         backend: "fused", "torch", or "auto" for the fused loop wherever there is one.
-        record: whether to measure, by solving a model or playing the greedy policy; or the step counts at which to.
+        record: whether to measure, by solving a model or playing the greedy policy. It may be the step counts at which
+            to, or a number of evenly spaced points.
+        earnings: whether a trajectory in a model records its rewards, episodes and regret. By default it does if the
+            points are given, or if the agent chooses its own actions.
         history: an earlier one to continue.
-        progress: called a few times a second, when the agent is whole.
+        progress: True for a progress bar; or a function of the history, called a few times a second, when the agent
+            is whole.
     """
     if isinstance(agent, type) or not isinstance(agent, Learner):
         raise InputError(f"train takes an agent first, such as tq.RelativeQ(mdp, gamma); got {checks.type_name(agent)}")
-    if progress is not None and not callable(progress):
-        raise InputError(f"progress must be a function that takes the history; got {progress!r}")
+    if not (isinstance(progress, bool | None) or callable(progress)):
+        raise InputError(f"progress must be True, or a function that takes the history; got {progress!r}")
     source = as_source(source)
     until = agent.steps + source.checked_steps(agent, steps)
-    measuring = np.ndim(record) > 0 or bool(record)
-    _recorded_steps(agent, until, record, 1)  # refuses wrong points before the session changes the agent
-    history = History(agent.runs) if history is None else history
+    chosen = chosen_steps(record, agent.steps, until)
+    measuring = chosen is not None or bool(record)
+    earnings = bool(chosen) or None if earnings is None else bool(checks.flags("earnings", earnings, ()))
+    history = History() if history is None else history
+    history.follow(agent)
 
     session = agent.session(source, sampling, seed, backend)
-    recorded = _recorded_steps(agent, until, record, session.recording_spacing)
-    stops = recorded.union(recording_steps(agent.steps, until, agent.steps_per_sweep))
-    with contextlib.closing(source.collector(agent, session, measuring)) as collector:
+    history.minimize = session.problem.minimize
+    with contextlib.ExitStack() as stack:
+        stack.callback(history.ledger.close)
+        collector = source.collector(agent, session, Recording(measuring, earnings, history.ledger))
+        stack.callback(collector.close)
+        usual = functools.partial(recording_steps, agent.steps, until, agent.steps_per_sweep)
+        if chosen is None:
+            chosen = usual(session.recording_spacing, collector.records_early) if measuring else [until]
         history.backend = session.backend
         history.add_notes(collector.notes())
-        _drive(agent, session, collector, sorted(stops), recorded, history, progress)
+        if progress is True:
+            progress = stack.enter_context(_progress_bar(agent, until))
+        _drive(agent, session, collector, sorted({*chosen, *usual()}), set(chosen), history, progress or None)
     return history
 
 
-def _recorded_steps(learner: Learner, until: int, record: bool | Sequence[float], spacing: int) -> set[int]:
-    if np.ndim(record) == 0 and record in (None, False, True):
-        return set(recording_steps(learner.steps, until, learner.steps_per_sweep, spacing)) if record else {until}
-    points = checks.array("record", record)
-    if points.ndim != 1:
-        raise InputError(f"record must be True, False or a list of step counts; got {record!r}")
-    return {checks.whole("each step in record", point, learner.steps + 1, until) for point in points.tolist()}
+@contextlib.contextmanager
+def _progress_bar(learner: Learner, until: int) -> Iterator[Callable[[History], None]]:
+    with warnings.catch_warnings(action="ignore"):  # that a notebook lacks widgets, and so gets text
+        from tqdm.auto import tqdm
+
+    with tqdm(total=until, initial=learner.steps, unit=" steps", unit_scale=True) as bar:
+        yield lambda _: bar.update(learner.steps - bar.n)
 
 
 def _drive(
@@ -89,6 +104,7 @@ def _drive(
 ) -> None:
     """Trains in chunks of about `CHUNK_SECONDS`. At each stop it checks for divergence, and at some it records."""
     updates_per_step = learner.runs * collector.updates_per_step
+    diverged: dict[int, str] = {}
     chunk = 1
     if session.cost is not None and not collector.interpreted:
         chunk = max(1, int(FIRST_CHUNK / (updates_per_step * session.cost)))
@@ -103,10 +119,12 @@ def _drive(
                 elapsed = time.perf_counter() - started
                 history.seconds += elapsed
                 history.updates += (until - done) * updates_per_step
+                history.ledger.follow(until)
                 if until == stop:
-                    session.check_divergence()
+                    diverged = session.check_divergence()
+                    history.note_divergence(diverged)
                 if until in recorded:
-                    history.add(until, collector.measure())
+                    history.add(until, collector.measure(), diverged)
                     history.add_notes(collector.notes())
             if until - done == chunk:
                 chunk = max(1, int(chunk * CHUNK_SECONDS / max(elapsed, CHUNK_SECONDS / MAX_GROWTH)))

@@ -2,19 +2,23 @@
 
 import dataclasses
 import inspect
+import itertools
 from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
 from typing import TypeVar
 
 from torchq import algorithms, checks, problems
 from torchq.algorithms.agent import Agent
-from torchq.app.jobs import choosing, own_simulator
+from torchq.app.jobs import choosing, own_code
+from torchq.app.settings.overrides import is_code
 from torchq.app.settings.schema import Settings, Tree, unknown
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.protocols import Source
 from torchq.rules import exploration, steps
 from torchq.rules.averaging import Averaging
+from torchq.runtime.grid import ONLY_THE_STEP
+from torchq.runtime.sequences import grid, sequence_names
 from torchq.solvers.solve import solve
 from torchq.sources.gym.environment import Environment
 from torchq.sources.log import Log
@@ -33,11 +37,13 @@ def source(settings: Settings) -> Source:
         return log(settings)
 
     def file(path: str, start: object = None, layout: str | None = None) -> MDP:
+        if is_code(path):
+            raise InputError(f"mdp=file runs no code; to take a model from that file, write mdp={path}")
         start = start if isinstance(start, list | None) else str(start)
         return MDP.load(path, start=start, layout=layout, **_table_options(settings))
 
     makers = {name: getattr(problems, name) for name in problems.__all__}
-    makers.update(file=file, gym=_gym, simulator=own_simulator.simulator)
+    makers.update(file=file, gym=_gym, **dict.fromkeys(own_code.MDPS_IN_CODE, own_code.problem))
     return as_source(_made("mdp", settings.mdp, makers))
 
 
@@ -60,11 +66,12 @@ def features(settings: Settings) -> bases.Basis | None:
 
 
 def agent(settings: Settings, source: Source) -> Agent:
-    """One run of the agent; `remade` makes more."""
-    options = dict(settings.algo)
-    catalog = algorithms.catalog()
+    """One run of each setting; `sized` makes more. Lists among the settings make a grid of every combination."""
+    options: Tree = {key: _with_schedules(f"algo.{key}", value, settings.gamma) for key, value in settings.algo.items()}
     options.pop("name", None)
-    kind = catalog[checks.choice("algo", choosing.algorithm(settings, source), catalog)]
+    catalog = algorithms.catalog()
+    name = choosing.algorithm(settings, source)
+    kind = own_code.algorithm(str(name)) if is_code(name) else catalog[checks.choice("algo", name, catalog)]
     own_keywords = inspect.signature(kind).parameters.keys() - {"space", "gamma", "options"}
     _refuse_unknown("algo", options, own_keywords | {field.name for field in dataclasses.fields(kind.traits.options)})
     if not isinstance(options["averaging"], bool | None):
@@ -75,17 +82,37 @@ def agent(settings: Settings, source: Source) -> Agent:
     if options.get("policy") == "optimal":
         options["policy"] = solve(_model_for_answers(source), settings.gamma).policy
     options["step"] = _schedule("step", settings.step, settings.gamma)
-    options["exploration"] = _made("exploration", settings.exploration, _classes(exploration, exploration.Exploration))
+    options["exploration"] = _exploration(settings)
     options["features"] = features(settings)
     options["seed"] = settings.seed
     if settings.mdp["name"] == "baird" and not settings.log:
         options["features"] = options["features"] or problems.baird_features()
         options["exploration"] = options["exploration"] or exploration.Randomized(BAIRDS_EXPLORATION)
-    made = kind(source, settings.gamma, **options)
+    sequences = {
+        key: options[key]
+        for key in options
+        if key in sequence_names(kind.traits.options) and isinstance(options[key], list)
+    }
+    made = kind(source, settings.gamma, **options | (grid(1, **sequences) if sequences else {}))
     if starts_exact:
-        table = limit(made.recursion(_model_for_answers(source), settings.sampling)).table
+        if not sequences.keys() <= ONLY_THE_STEP:
+            raise InputError("algo.init=exact needs one answer, so only the gain or the step may be a list")
+        one = made.split()[0] if sequences else made
+        table = limit(one.recursion(_model_for_answers(source), settings.sampling)).table
         return made.remade(init=source.space.sign * table)
     return made
+
+
+def sized(template: Agent, first: int, last: int) -> Agent:
+    """The agent whose settings each have those of the job's runs."""
+    return template.remade(runs=template.runs * (last - first), first_run=first)
+
+
+def one_setting(template: Agent, job: str) -> Agent:
+    """For a job that takes no grid."""
+    if template.grouping:
+        raise InputError(f"{job} takes one setting, not a list; sweep over several with -m, as in algo.gain=1,10")
+    return template
 
 
 def _table_options(settings: Settings) -> Tree:
@@ -117,11 +144,28 @@ def _model_for_answers(source: Source) -> MDP:
     return source.model
 
 
-def _schedule(section: str, node: Tree, gamma: float) -> steps.Schedule | None:
+def _exploration(settings: Settings) -> object:
+    kinds = _classes(exploration, exploration.Exploration)
     node = {
-        key: _schedule(f"{section}.{key}", value, gamma) if isinstance(value, dict) else value
-        for key, value in node.items()
+        key: _with_schedules(f"exploration.{key}", value, settings.gamma) for key, value in settings.exploration.items()
     }
+    return _made("exploration", node, kinds)
+
+
+def _with_schedules(section: str, value: object, gamma: float) -> object:
+    """A group of settings that has a name stands for a schedule, in a list too."""
+    if isinstance(value, list):
+        return [_with_schedules(section, entry, gamma) for entry in value]
+    return _schedule(section, value, gamma) if isinstance(value, dict) and "name" in value else value
+
+
+def _schedule(section: str, node: Tree, gamma: float) -> object:
+    """One, or a list with one for each combination of the node's lists."""
+    node = {key: _with_schedules(f"{section}.{key}", value, gamma) for key, value in node.items()}
+    lists = {key: value for key, value in node.items() if isinstance(value, list)}
+    if lists:
+        rows = itertools.product(*lists.values())
+        return [_schedule(section, node | dict(zip(lists, row, strict=True)), gamma) for row in rows]
     if node.get("name") == "RescaledLinear":
         divisor = checks.number(f"{section}.divisor", node.pop("divisor", 1), 0, above=True)
         if node.get("rate") is None:

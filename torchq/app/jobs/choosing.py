@@ -1,12 +1,27 @@
 """What is done with a source when no `algo` is named."""
 
+from torchq.app.jobs import own_code
 from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings, defaults, unless_auto
 from torchq.errors import InputError
+from torchq.mdp.model import MDP
 from torchq.protocols import Source
 from torchq.sources.interactive import Interactive
 
-ONLY_FOR_TRAINING = "algo", "step", "exploration", "features", "steps", "runs", "sampling", "seed", "shard", "resume"
+ONLY_FOR_TRAINING = (
+    "algo",
+    "step",
+    "exploration",
+    "features",
+    "steps",
+    "runs",
+    "sampling",
+    "seed",
+    "shard",
+    "resume",
+    "record",
+    "earnings",
+)
 BYTES_PER_OUTCOME = 60  # in a table of counts, with its spare room
 COUNTS_MEMORY = 4e9  # bytes for all runs
 USUAL_STEPS = 1_000_000
@@ -34,8 +49,11 @@ def solves_exactly(settings: Settings, given: list[str]) -> bool:
         return True
     name = settings.algo.get("name")
     others = [override for override in given if override != "algo=auto"]
-    is_a_file = settings.mdp.get("name") == "file" and not settings.log
-    return name == "exact" or (name == "auto" and is_a_file and not sets_any(others, *ONLY_FOR_TRAINING))
+    if name != "auto" or settings.log or sets_any(others, *ONLY_FOR_TRAINING):
+        return name == "exact"
+    if settings.mdp.get("name") == "own":
+        return isinstance(own_code.problem(settings.mdp["path"], settings.mdp["options"]), MDP)
+    return settings.mdp.get("name") == "file"
 
 
 def algorithm(settings: Settings, source: Source) -> object:

@@ -45,7 +45,7 @@ def chosen(settings: Settings, agent: Agent, mdp: MDP | None, steps: int) -> tor
 
 def _trial_failure(settings: Settings, agent: Agent, mdp: MDP) -> str | None:
     def trained(device: str) -> torch.Tensor:
-        trial = agent.remade(runs=TRIAL_RUNS).to(device)
+        trial = agent.remade(runs=TRIAL_RUNS * (len(agent.grouping.settings) if agent.grouping else 1)).to(device)
         steps = TRIAL_STEPS[settings.sampling]
         train(trial, mdp, steps, sampling=settings.sampling, backend=settings.backend, record=False)
         return trial.weights().cpu()

@@ -29,7 +29,15 @@ SHOWN_PAIRS = 20
 USEFUL_PAIRS = 5
 NEGLIGIBLE = 1e-3  # a pair's worth, relative to the width of the policy's interval
 TINY = 1e-300  # in place of a width of 0
-UNUSED = {"mdp", "runs", "sampling", "exploration", "horizon"}  # settings, which the output leaves out
+UNUSED = {
+    "mdp",
+    "runs",
+    "sampling",
+    "exploration",
+    "horizon",
+    "record",
+    "earnings",
+}  # settings, which the output leaves out
 ONLY_FOR_A_REPLAY = {"algo", "step", "steps", "seed"}
 
 
@@ -45,7 +53,8 @@ def run(settings: Settings, folder: Folder, given: list[str]) -> None:
     else:
         refuse_readings(log)
         if replay:
-            agent = replayed(build.agent(settings, log), log, None if settings.steps == "auto" else int(settings.steps))
+            learner = build.one_setting(build.agent(settings, log), "a log")
+            agent = replayed(learner, log, None if settings.steps == "auto" else int(settings.steps))
         fit = Fit(log, settings.gamma, agent)
     unused = UNUSED if replay else UNUSED | ONLY_FOR_A_REPLAY
     used = {key: value for key, value in settings.tree().items() if key not in unused}

@@ -25,7 +25,7 @@ def run(settings: Settings, folder: Folder) -> None:
     """Here a model that is too hard to predict is an error, not a note."""
     mdp = build.model(settings)
     source = ModelSource(mdp)
-    agent = build.agent(settings, source)
+    agent = build.one_setting(build.agent(settings, source), "experiment=predict")
     size = resources.size(settings, agent, source)
     steps = max(size.steps, 1)
     settings = dataclasses.replace(settings, runs=size.runs, steps=steps)

@@ -44,9 +44,10 @@ class Size(NamedTuple):
 
 
 def size(settings: Settings, agent: Agent, source: Source) -> Size:
-    """The defaults depend on the problem alone, not on the machine or on each other."""
+    """The defaults depend on the problem alone, not on the machine or on each other. Runs are per setting."""
     default = _default_size(agent, source, settings.sampling == "sync")
-    return Size(unless_auto(settings.runs, default.runs), unless_auto(settings.steps, default.steps))
+    each = default.runs if agent.runs == 1 else max(min(default.runs, FEW_RUNS), _rounded(default.runs / agent.runs))
+    return Size(unless_auto(settings.runs, each), unless_auto(settings.steps, default.steps))
 
 
 def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
@@ -76,7 +77,7 @@ def _size_with_no_model(agent: Agent, source: Source, synchronous: bool) -> Size
         return Size(LIVE_RUNS, _rounded(max(1, LIVE_STEPS / space.n_pairs)) if synchronous else LIVE_STEPS)
     samples = min(SIMULATED_SAMPLES if space.finite else STEPS, WORK / SIMULATED_RUNS / agent.rule_state.parts.cost())
     steps = max(FEWEST_STEPS, samples / space.n_pairs) if synchronous else samples
-    runs = min(SIMULATED_RUNS, COUNTS_MEMORY / sum(buffer.nbytes for buffer in agent.buffers()))
+    runs = min(SIMULATED_RUNS, COUNTS_MEMORY / sum(buffer.nbytes for buffer in agent.buffers()) * agent.runs)
     if agent.resolved.options.counts_outcomes():
         outcomes = min(space.n_pairs * (space.n_states + 1), steps * space.n_pairs if synchronous else steps)
         runs = min(runs, COUNTS_MEMORY / BYTES_PER_OUTCOME / outcomes)

@@ -6,27 +6,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchq.algorithms.agent import Agent
-from torchq.app.jobs import build, own_simulator
+from torchq.app.jobs import build, own_code
+from torchq.app.jobs.fingerprints import fingerprint
 from torchq.app.output.folder import Folder
-from torchq.app.settings.overrides import key_of
+from torchq.app.settings.overrides import is_code, key_of
 from torchq.app.settings.schema import Settings, Tree, defaults, flat, unless_auto
 from torchq.errors import InputError
-from torchq.mdp.model import MDP
 from torchq.protocols import Source
-from torchq.sources.simulator.simulator import Simulator
 from torchq.training import checkpoint
 from torchq.training.checkpoint import FILE_NAME
 from torchq.training.history import History
 
-FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence"  # they leave the steps so far as they are
+# They leave the steps so far as they are.
+FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence", "record", "earnings"
 # Free too, since a model is known by its content.
 READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels", "sheet", "end_states"
 TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
 
-FILE_CHANGED = (
-    "The simulator's file changed before this job was resumed. A sample of its steps is the same; if rarer ones are "
-    "not, start a new run."
-)
+FILE_CHANGED = {
+    "file": (
+        "The simulator's file changed before this job was resumed. A sample of its steps is the same; if rarer ones "
+        "are not, start a new run."
+    ),
+    "rule_file": "The rule's file changed before this job was resumed. If the rule itself did, start a new run.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,13 +52,12 @@ class TrainingJob:
         """Writes the checkpoint."""
         attachment = {
             "options": self.settings.tree(),
-            "history": dataclasses.asdict(self.history),
-            "model": _fingerprint(self.source),
-            "file": own_simulator.file_digest(self.source),
+            "model": fingerprint(self.source),
+            **own_code.digests(self.settings),
             "tracking_id": self.tracking_id,
             "command": self.command,
         }
-        checkpoint.save(self.agent, folder / FILE_NAME, attachment)
+        checkpoint.save(self.agent, folder / FILE_NAME, attachment, history=self.history)
 
 
 class SavedJob(NamedTuple):
@@ -66,21 +68,27 @@ class SavedJob(NamedTuple):
     history: History
     model: str | None  # its fingerprint
     tracking_id: str | None
-    command: str | None
-    file: str | None  # the digest of a simulator's
+    files: dict[str, str | None]  # the digests of a user's code
 
 
 def saved(path: str | Path) -> SavedJob:
-    """Reads a job's checkpoint, or its folder's."""
+    """Reads a job's checkpoint, or its folder's. A user's rule must be defined already."""
+    settings = saved_settings(path)
     agent, kept = checkpoint.load_with_attachment(path)
-    if not (isinstance(agent, Agent) and isinstance(kept, dict) and "options" in kept):
+    assert isinstance(agent, Agent)
+    files = {key: kept.get(key) for key in FILE_CHANGED}
+    return SavedJob(agent, settings, checkpoint.load_history(path), kept["model"], kept["tracking_id"], files)
+
+
+def saved_settings(path: str | Path) -> Tree:
+    """Those in a job's checkpoint."""
+    kept = checkpoint.load_attachment(path)
+    if not (isinstance(kept, dict) and "options" in kept):
         raise InputError(
             f"{path} was saved from Python, with no settings for the command line; "
             "continue it with tq.load and tq.train"
         )
-    settings = _over_the_defaults(kept["options"])
-    history = History(**kept["history"])
-    return SavedJob(agent, settings, history, kept["model"], kept["tracking_id"], kept.get("command"), kept.get("file"))
+    return _over_the_defaults(kept["options"])
 
 
 def command_digest(asked: Settings) -> str:
@@ -90,37 +98,49 @@ def command_digest(asked: Settings) -> str:
 
 def left_by(folder: Folder, command: str) -> bool:
     """Whether the folder's checkpoint comes from an earlier try of this same command."""
-    return (folder / FILE_NAME).exists() and saved(folder.path).command == command
+    kept = checkpoint.load_attachment(folder.path) if (folder / FILE_NAME).exists() else None
+    return isinstance(kept, dict) and kept.get("command") == command
 
 
 def continued(asked: Settings, given: list[str]) -> TrainingJob:
     """The job in the checkpoint that `asked.resume` names, with the changes that the overrides may make."""
-    earlier = saved(str(asked.resume))
+    stored = saved_settings(str(asked.resume))
     keys = [key_of(override) for override in given]
-    settings = Settings.of(_with_overrides(earlier.settings, asked.tree(), keys))
-    settings.steps = unless_auto(asked.steps, earlier.settings["steps"])
+    rule = stored["algo"]["name"]
+    if is_code(rule) and "algo.name" not in keys:
+        raise InputError(
+            f"the checkpoint's rule is in a Python file, which would be run; if you trust it, add algo={rule}"
+        )
+    if is_code(rule) and Path(rule).name == Path(asked.algo["name"]).name:  # the file may have moved
+        stored["algo"]["name"] = asked.algo["name"]
+    settings = Settings.of(_with_overrides(stored, asked.tree(), keys))
+    settings.steps = unless_auto(asked.steps, stored["steps"])
     env_id = str(settings.mdp.get("id"))
     if ":" in env_id and "mdp.id" not in keys:
         raise InputError(
             f"the checkpoint's environment would import the module {env_id.partition(':')[0]}; "
             f"if you trust it, add mdp=gym mdp.id={env_id}"
         )
-    if settings.mdp["name"] == "simulator" and "mdp.path" not in keys:
+    if settings.mdp["name"] in own_code.MDPS_IN_CODE and "mdp.path" not in keys:
         raise InputError(
-            f"the checkpoint's simulator is in a Python file, which would be run; "
-            f"if you trust it, add mdp=simulator mdp.path={settings.mdp.get('path')}"
+            f"the checkpoint's problem is in a Python file, which would be run; "
+            f"if you trust it, add mdp={settings.mdp['name']} mdp.path={settings.mdp.get('path')}"
         )
+    if is_code(settings.algo["name"]):
+        own_code.algorithm(asked.algo["name"])
+    earlier = saved(str(asked.resume))
     if settings.steps < earlier.agent.steps:
         raise InputError(
             f"steps={settings.steps:,} contradicts the checkpoint, which has taken {earlier.agent.steps:,} already; "
             "steps is the total"
         )
     source = build.source(settings)
-    if _fingerprint(source) != earlier.model:
+    if fingerprint(source) != earlier.model:
         name = settings.mdp.get("path") or settings.mdp["name"]
         raise InputError(f"the model ({name}) has changed since the checkpoint was written")
-    if own_simulator.file_digest(source) != earlier.file:
-        earlier.history.add_notes([FILE_CHANGED])
+    changed = [key for key, digest in own_code.digests(settings).items() if digest != earlier.files[key]]
+    is_exact = source.model is not None  # and so its fingerprint says all
+    earlier.history.add_notes([FILE_CHANGED[key] for key in changed if not (key == "file" and is_exact)])
     place = earlier.settings["wandb"]
     same_project = all(str(place[key]) == str(getattr(asked.wandb, key)) for key in ("project", "entity"))
     return TrainingJob(settings, source, earlier.agent, earlier.history, earlier.tracking_id if same_project else None)
@@ -151,18 +171,3 @@ def _with_overrides(stored: Tree, asked: Tree, keys: list[str]) -> Tree:
                 "leave it out, or start a new run"
             )
     return tree
-
-
-def _fingerprint(source: Source) -> str | None:
-    if isinstance(source, Simulator):
-        return own_simulator.fingerprint(source)
-    mdp = source.model
-    return None if mdp is None else mdp.cached("fingerprint", None, lambda: _digest(mdp))
-
-
-def _digest(mdp: MDP) -> str:
-    total = hashlib.sha256()
-    for array in *mdp.outcomes, mdp.initial:
-        rounded = array.astype("f4") if array.dtype.kind == "f" else array  # the last bits may differ between machines
-        total.update(rounded.data)
-    return total.hexdigest()

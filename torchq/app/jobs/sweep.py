@@ -2,21 +2,29 @@
 
 import collections
 import json
+from collections.abc import Collection
 from pathlib import Path
 
-from torchq.app.jobs import build, comparison, resume, training
+from torchq.app.jobs import build, comparison, own_code, resume, training
 from torchq.app.jobs.resume import SavedJob, TrainingJob
 from torchq.app.output.folder import Folder
 from torchq.app.output.tracking import Tracker
+from torchq.app.settings.overrides import is_code
 from torchq.app.settings.schema import Settings
 from torchq.errors import TorchqError
 from torchq.training import checkpoint, shards
 from torchq.training.history import History
 
 
-def conclude(root: Path) -> None:
-    """Finishes the sweep in this folder. It raises at the end if any job failed."""
+def conclude(root: Path, earlier: Collection[Path] = ()) -> None:
+    """Finishes the sweep in this folder. It raises at the end if any job failed.
+
+    Checkpoints that were there `earlier` are not this command's, so the code that they name is never run.
+    """
     folders = [path for path in root.iterdir() if path.is_dir() and not path.name.startswith(".")]
+    folders = [
+        folder for folder in folders if folder / checkpoint.FILE_NAME not in earlier or not _has_no_outcome(folder)
+    ]
     folders.sort(key=lambda path: (len(path.name), path.name))
     records = [json.loads(path.read_text()) for folder in folders for path in folder.glob("failure.json")]
     failures = [f"{' '.join(record['overrides'])}: {record['error']}" for record in records]
@@ -41,7 +49,7 @@ def _merge_shards(root: Path, folders: list[Path], failures: list[str]) -> list[
     """Each complete set of shards becomes one ordinary result. Returns their folders, and adds to `failures`."""
     groups: dict[str, list[SavedJob]] = collections.defaultdict(list)  # by the whole job's settings
     for folder in folders:
-        job = resume.saved(folder) if (folder / checkpoint.FILE_NAME).exists() else None
+        job = _saved(folder) if (folder / checkpoint.FILE_NAME).exists() else None
         if job is None or job.agent.steps < job.settings["steps"] or job.settings["shard"] is None:
             failures.append(f"the job in {folder} did not finish")
         else:
@@ -55,6 +63,13 @@ def _merge_shards(root: Path, folders: list[Path], failures: list[str]) -> list[
             merged.append(root if len(groups) == 1 else root / f"merged{k}")
             _publish_merged(Settings.of(json.loads(whole)), parts, Folder(merged[-1]))
     return merged
+
+
+def _saved(folder: Path) -> SavedJob:
+    name = resume.saved_settings(folder)["algo"]["name"]
+    if is_code(name):
+        own_code.algorithm(name)
+    return resume.saved(folder)
 
 
 def _publish_merged(settings: Settings, parts: list[SavedJob], folder: Folder) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from torchq.app.jobs import build, choosing, devices, resources, resume, training_result
+from torchq.app.jobs import build, choosing, devices, grid_result, resources, resume, training_result
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.output.folder import Folder
 from torchq.app.output.result import publish
@@ -16,6 +16,7 @@ from torchq.app.settings.schema import Settings
 from torchq.errors import InputError, StorageError
 from torchq.training.checkpoint import FILE_NAME
 from torchq.training.history import History
+from torchq.training.points import chosen_steps
 from torchq.training.train import train
 
 CHECKPOINT_SHARE = 0.01  # of the time, at most, unless checkpoint_seconds is 0
@@ -49,7 +50,17 @@ def run(settings: Settings, folder: Folder, given: list[str]) -> None:
 def conclude(job: TrainingJob, folder: Folder, tracker: Tracker) -> None:
     """Publishes a job that has taken all its steps."""
     tracker.log_curves(job.history)
-    publish(training_result.result(job), folder, tracker)
+    publish((grid_result if job.history.settings else training_result).result(job), folder, tracker)
+
+
+def recorded_steps(settings: Settings, done: int) -> bool | list[int]:
+    """`train`'s `record`, for the steps that are left. The last step is always among them."""
+    total = int(settings.steps)
+    if settings.record == "auto":
+        return True
+    if isinstance(settings.record, list) and max(settings.record, default=0) > total:
+        raise InputError(f"record has the step {max(settings.record):,}, which is past steps={total:,}")
+    return [step for step in sorted({*(chosen_steps(settings.record, 0, total) or ()), total}) if step > done]
 
 
 def _prepared(asked: Settings, folder: Folder, given: list[str]) -> TrainingJob:
@@ -62,7 +73,9 @@ def _prepared(asked: Settings, folder: Folder, given: list[str]) -> TrainingJob:
         raise InputError("steps must be a whole number, at least 1; got 0")
     settings = job.settings
     job.agent.to(devices.chosen(settings, job.agent, job.source.model, job.steps))
-    train(job.agent, job.source, 0, sampling=settings.sampling, backend=settings.backend, history=job.history)
+    recorded_steps(settings, job.agent.steps)
+    train(job.agent, job.source, 0, sampling=settings.sampling, backend=settings.backend)
+    job.history.follow(job.agent)
     return dataclasses.replace(job, command=command)
 
 
@@ -75,7 +88,7 @@ def _new(settings: Settings) -> TrainingJob:
     shard = settings.shard or 0
     first = runs * shard // settings.shards
     last = runs * (shard + 1) // settings.shards
-    agent = template.remade(runs=last - first, first_run=first)
+    agent = build.sized(template, first, last)
     name = choosing.algorithm(settings, source)
     notes = [choosing.WHY[name]] if name in choosing.WHY and settings.algo["name"] == "auto" else []
     chosen = dataclasses.replace(settings, runs=runs, steps=steps, algo=settings.algo | {"name": name})
@@ -102,7 +115,16 @@ def _train(job: TrainingJob, folder: Folder, tracker: Tracker) -> None:
                 due = finished + (max(interval, (finished - started) / CHECKPOINT_SHARE) if interval else 0)
 
         steps = job.steps - agent.steps
-        train(agent, job.source, steps, backend=job.settings.backend, history=job.history, progress=progress)
+        train(
+            agent,
+            job.source,
+            steps,
+            backend=job.settings.backend,
+            record=recorded_steps(job.settings, agent.steps),
+            earnings=job.settings.earnings,
+            history=job.history,
+            progress=progress,
+        )
 
 
 def _try_to_save(job: TrainingJob, folder: Folder) -> StorageError | None:

@@ -17,7 +17,7 @@ from torchq.display.frames import table_rows
 from torchq.display.order import natural_order
 from torchq.hints import Flags, Ints
 from torchq.mdp.model import MDP
-from torchq.mdp.policies import NO_ACTION
+from torchq.mdp.policies import NO_ACTION, commonest
 from torchq.runtime import readout
 from torchq.solvers.optimum import optimum
 from torchq.solvers.solutions import axis_names
@@ -32,13 +32,12 @@ NOT_OPTIMAL = "Not optimal"
 def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, policies: Ints) -> Decision:
     """The runs' commonest action in each state. `mdp` is the model that the agent sampled, if there is one."""
     space = agent.space
-    votes = np.stack([(policies == action).sum(0) for action in range(space.n_actions)], 1)
-    chosen = np.where(votes.any(1), votes.argmax(1), NO_ACTION)
+    chosen, shares = commonest(policies, space.n_actions)
     values = agent.q_values().mean(0)[np.arange(space.n_states), chosen]
     columns: dict[str, TableColumn] = {
         "state": space.states,
         "action": space.action_labels(chosen),
-        "share_of_runs": votes.max(1) / agent.runs,
+        "share_of_runs": shares,
         "value": values.masked_fill(torch.tensor(chosen < 0), torch.nan),
     }
     if mdp:

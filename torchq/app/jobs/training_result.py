@@ -7,16 +7,13 @@ from torchq.algorithms.agent import Agent
 from torchq.app.jobs import training_decision
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.jobs.training_summary import summarise
-from torchq.app.output import console, figures, plots
+from torchq.app.output import console, figures, learning_curves, plots
 from torchq.app.output.decision import Decision
 from torchq.app.output.figures import Drawing
 from torchq.app.output.forecast import Forecast
 from torchq.app.output.result import Result
-from torchq.app.output.tables import Table, TableColumn
-from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.theory import Prediction
-from torchq.training.history import History
 
 HISTOGRAM_RUNS = 30  # at least
 NO_NOISE = 1e-12  # a pair's variance, relative to the trace
@@ -31,7 +28,7 @@ def result(job: TrainingJob) -> Result:
     forecast = Forecast.where_possible(agent, job.source.model)
     predicted = forecast.curves(job.history.steps.tolist())
     summary = summarise(job, forecast, mdp, policies)
-    tables = {"curves": _curves_table(job.history, predicted)}
+    tables = learning_curves.tables(job.history, predicted)
     decision: Decision | None
     if policies is None:
         decision = training_decision.on_continuous_states(agent, summary, getattr(job.source, "masked", False))
@@ -39,35 +36,11 @@ def result(job: TrainingJob) -> Result:
         decision = training_decision.on_finite_states(agent, summary, mdp, policies)
         tables["policy"] = decision.table
     drawings = itertools.chain(
-        _curves_figure(job.history, predicted, agent.space.minimize),
+        learning_curves.drawings(job.history, predicted),
         _histograms(agent, forecast.prediction),
         forecast.spectrum(),
     )
     return Result(console.title(summary), console.training(summary), summary, tables, drawings, decision=decision)
-
-
-def _curves_table(history: History, predicted: dict[str, Floats]) -> Table:
-    table: dict[str, TableColumn] = {"step": history.steps}
-    for name in history.measures:
-        table[name] = history[name]
-        table[f"{name}_se"] = history.standard_error(name)
-        if name in predicted:
-            table[f"{name}_predicted"] = predicted[name]
-    return table
-
-
-def _curves_figure(history: History, predicted: dict[str, Floats], minimize: bool) -> Iterator[Drawing]:
-    known = [name for name in history.measures if not history[name].isnan().all()]
-    measures = plots.main_measures(known, ("sup", "span", "mse")) or known[:1]
-    if not measures:
-        return
-    caption = "Means over runs, with 95% bands." + " A dashed line is the prediction." * bool(predicted)
-    with figures.drawing("error", len(measures), caption) as drawing:
-        for axis, name in zip(drawing.axes, measures, strict=True):
-            series = plots.Series(history[name].numpy(), history.standard_error(name).numpy(), predicted.get(name))
-            plots.curve(axis, history.steps.numpy(), series, "Measured", 0)
-            plots.label(axis, "steps", name, minimize)
-    yield drawing
 
 
 def _histograms(agent: Agent, prediction: Prediction | None) -> Iterator[Drawing]:

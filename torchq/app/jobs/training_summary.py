@@ -35,7 +35,7 @@ from torchq.runtime.assembly import MAX_MATRIX
 from torchq.runtime.papers_gain import NO_DECAY
 from torchq.sources.gym.environment import Environment
 from torchq.sources.interactive import Interactive
-from torchq.training.history import DEVIATION, MEAN
+from torchq.training.history import DEVIATION, MEAN, History
 from torchq.training.losses import losses
 
 NO_LOSS = 1e-9  # relative to the best value
@@ -67,12 +67,12 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
         "exploration": Exploring(
             name=type(agent.exploration).__name__, least_visited_share=adapted.seeking_share(agent.rule_state)
         ),
-        "speed": Speed(
-            updates_per_second=history.updates_per_second,
-            seconds=history.seconds,
-            backend=history.backend,
-            threads=torch.get_num_threads(),
-        ),
+        "while_learning": {
+            name: _interval(last[name][MEAN], last[name][DEVIATION], agent.runs, level)
+            for name in ("reward", "return", "length", "regret")
+            if name in last and not math.isnan(last[name][MEAN])
+        },
+        "speed": speed(history),
     }
     _add_gains(summary["step_size"], agent, forecast)
     if "changed" in last:
@@ -80,7 +80,8 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
     if mdp and policies is not None and "optimal" in last:
         summary["policy"] = _policies(mdp, agent.gamma, policies, last["optimal"][MEAN])
     if mdp and agent.options.delta and agent.gamma == 1 and not mdp.episodic:
-        summary["average"] = {**_of_sample(agent.average_reward(), level), "exact": mdp.sign * agent.exact(mdp).level}
+        exact = forecast.prediction.recursion.exact if forecast.prediction else agent.exact(mdp)
+        summary["average"] = {**_of_sample(agent.average_reward(), level), "exact": mdp.sign * exact.level}
     if not agent.space.finite:
         summary["approximation"] = _approximation(agent)
     can_be_played = job.settings.mdp["name"] == "gym" or isinstance(job.source, Interactive)
@@ -89,6 +90,16 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
     ignored = getattr(job.source.model or job.source, "ignored_columns", ())
     summary["notes"] += _advice(summary, agent, can_sweep=job.source.can_sweep()) + ignored_note(ignored)
     return summary
+
+
+def speed(history: History) -> Speed:
+    """That of the training."""
+    return Speed(
+        updates_per_second=history.updates_per_second,
+        seconds=history.seconds,
+        backend=history.backend,
+        threads=torch.get_num_threads(),
+    )
 
 
 def _interval(mean: float, deviation: float, count: int, level: float) -> Interval:
@@ -186,7 +197,8 @@ def _advice(summary: TrainingSummary, agent: Agent, can_sweep: bool) -> list[str
     if can_sweep and not progress.synchronous and "sync" not in agent.traits.unsupported:
         remedies.append("sampling=sync")
     notes = []
-    if "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:
+    aims_at_the_best = agent.resolved.known_rule and not (agent.traits.on_policy or agent.traits.differentiated)
+    if aims_at_the_best and "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:
         has_a_solver = agent.layout.tabular or agent.layout.width <= MAX_MATRIX
         would_help = has_a_solver and agent.resolved.preconditioner is not Preconditioner.NEWTON
         stronger = [*remedies, "algo=empirical" if agent.layout.tabular else "algo=relzap"] if would_help else remedies

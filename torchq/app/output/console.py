@@ -8,11 +8,13 @@ from pathlib import Path
 from torchq.app.output.summary import (
     AgentSummary,
     FitSummary,
+    GridSummary,
     Interval,
     Policies,
     Predicted,
     Settling,
     SolutionSummary,
+    Speed,
     Summary,
     TrainingSummary,
 )
@@ -29,7 +31,7 @@ ERROR_NAMES = {
 }
 
 
-def title(summary: AgentSummary | FitSummary | SolutionSummary) -> str:
+def title(summary: AgentSummary | FitSummary | GridSummary | SolutionSummary) -> str:
     """The algorithm, the problem and the discount."""
     return f"{summary['algorithm']} on {Path(summary['model']['name']).name}, gamma = {summary['gamma']:.15g}"
 
@@ -37,7 +39,7 @@ def title(summary: AgentSummary | FitSummary | SolutionSummary) -> str:
 def training(summary: TrainingSummary) -> str:
     """The text of a training job."""
     lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps")
-    lines += _adapted(summary) + _errors(summary) + earned(summary)
+    lines += _adapted(summary) + _errors(summary) + _while_learning(summary) + earned(summary)
     if summary["prediction"]:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
     if "policy" in summary:
@@ -50,10 +52,13 @@ def training(summary: TrainingSummary) -> str:
             f"Long-run average: {number(average['mean'], 6)} {_interval(average, 6)}; "
             f"exactly {number(average['exact'], 6)}."
         )
-    speed = summary["speed"]
-    rate = f"{speed['updates_per_second'] / 1e6:.3g} million updates per second"
-    lines.append(f"Speed: {rate} ({speed['backend']}, {speed['seconds']:.2f} s).")
-    return with_notes(lines, summary)
+    return with_notes([*lines, speed(summary["speed"])], summary)
+
+
+def speed(numbers: Speed) -> str:
+    """That of the training."""
+    rate = f"{numbers['updates_per_second'] / 1e6:.3g} million updates per second"
+    return f"Speed: {rate} ({numbers['backend']}, {numbers['seconds']:.2f} s)."
 
 
 def prediction(summary: AgentSummary) -> str:
@@ -198,6 +203,18 @@ def _errors(summary: TrainingSummary) -> list[str]:
         for name, value in errors.items()
     ]
     return ["", aligned(["", "measured", f"{percent(summary['confidence'])} interval", "predicted"], rows), ""]
+
+
+def _while_learning(summary: TrainingSummary) -> list[str]:
+    found = summary["while_learning"]
+    paid = "cost" if summary["model"]["minimize"] else "earned"
+    amounts = [
+        f"{number(found[name]['mean'])} {_interval(found[name])} {unit}"
+        for name, unit in (("return", "an episode"), ("reward", "a step"))
+        if name in found
+    ]
+    regret = f"; regret {number(found['regret']['mean'])} {_interval(found['regret'])}" if "regret" in found else ""
+    return [f"At the end, exploring {paid} {' and '.join(amounts)}{regret}."] if amounts else []
 
 
 def _theory(numbers: Predicted, measured: float | None) -> list[str]:

@@ -8,7 +8,7 @@ import torch
 
 from torchq.app.output import figures, plots
 from torchq.app.output.summary import Predicted
-from torchq.errors import ConvergenceError, TooLargeError
+from torchq.errors import ConvergenceError, InputError, TooLargeError
 from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.theory.prediction import Predictable, Prediction, predict
@@ -34,7 +34,7 @@ class Forecast:
         try:
             prediction = predict(agent, mdp, sampling)
             return cls(prediction, prediction.notes)
-        except (TooLargeError, ConvergenceError, np.linalg.LinAlgError) as reason:
+        except (InputError, TooLargeError, ConvergenceError, np.linalg.LinAlgError) as reason:
             return cls(None, [f"No prediction: {reason}."])
 
     @property

@@ -167,11 +167,28 @@ class TrainingSummary(AgentSummary, _Earned):
 
     confidence: float
     errors: dict[str, Interval]
+    while_learning: dict[str, Interval]  # what was earned before the last point, by its names in `History`
     exploration: Exploring
     approximation: NotRequired[Approximation]
     settling: NotRequired[Settling]
     policy: NotRequired[Policies]
     average: NotRequired[Average]
+    speed: Speed
+
+
+class GridSummary(Summary):
+    """That of a training job whose runs have different settings."""
+
+    torchq_version: str
+    algorithm: str
+    model: Problem
+    gamma: float
+    runs: int  # of each setting
+    steps: int
+    seed: int
+    confidence: float
+    measure: str | None  # by which they are ranked
+    results: list[dict[str, object]]  # the rows of results.csv
     speed: Speed
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from torchq.app.output.folder import Folder
 from torchq.app.output.summary import Summary, as_json
 from torchq.app.settings.schema import Tracking, Tree, flat
@@ -64,6 +66,7 @@ class Tracker:
             again = {"id": earlier_id, "resume": "allow", "allow_val_change": True} if continues else {}
             self.run = wandb.init(dir=self.folder.path, config=self.config, settings=quiet, **place, **again)
             self.run.define_metric("curves/*", step_metric="step")
+            self.run.define_metric("runs/*", step_metric="step")
         return self.run.id if self.run and self.online else earlier_id
 
     def log_curves(self, history: History) -> None:
@@ -71,9 +74,8 @@ class Tracker:
         self.start()
         if self.run:
             with self._guard():
-                for point in history.points[self.logged_points :]:
-                    means = {f"curves/{name}": point[name][MEAN] for name in history.measures}
-                    self.run.log({"step": point["step"]} | means)
+                for number in range(self.logged_points, len(history.points)):
+                    self.run.log(_logged_point(history, number, self.place.per_run))
         self.logged_points = len(history.points)
 
     def log_results(self, summary: Summary, images: list[Path]) -> None:
@@ -97,6 +99,25 @@ class Tracker:
                 with contextlib.suppress(Exception):
                     self.run.finish(exit_code=1)  # or the next job of a sweep would be given this run
             self.run = None
+
+
+def _logged_point(history: History, number: int, runs_shown: int) -> dict[str, object]:
+    """Each measure's mean by setting, and the values of each setting's first runs."""
+    point = history.points[number]
+    logged = {"step": point["step"]}
+    groups = np.array(history.setting_of_run or [0] * history.runs)
+    labels = history.labels
+    for name in filter(point.__contains__, history.measures):
+        by_run = history.by_run.get(name, {}).get(number)
+        for group, mean in enumerate(np.ravel(point[name][MEAN]).tolist()):
+            key = f"{name}/{labels[group]}" if labels else name
+            logged[f"curves/{key}"] = mean
+            if runs_shown and by_run is not None:
+                logged |= {
+                    f"runs/{key}/{run}": value
+                    for run, value in enumerate(by_run[groups == group][:runs_shown].tolist())
+                }
+    return logged
 
 
 def _as_logged(tree: Mapping[str, object], without: str) -> dict[str, object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hydra.core.config_store import ConfigStore
 
 from torchq import checks
-from torchq.app.settings.overrides import key_of, quoted, values_by_key
+from torchq.app.settings.overrides import key_of, quoted, values_by_key, with_own_code
 from torchq.app.settings.own_files import OwnFiles
 from torchq.app.settings.schema import CONFIG_FOLDER, GROUPS, MAX_SHARDS, defaults, flat
 from torchq.errors import InputError
@@ -29,7 +29,7 @@ def prepared(arguments: list[str]) -> tuple[Path, list[str]]:
     own = OwnFiles([Path(folder).absolute() for folder in folders if folder])
     if places.config_name not in (None, "config") or places.config_path:
         own.read(own.find(places.config_name or "config"))
-    arguments = own.typed_before(arguments)
+    arguments = with_own_code(own.typed_before(arguments))
     ConfigStore.instance().store(PRIMARY, own.primary_config())
     for argument in arguments:
         _check(argument, own)

@@ -6,11 +6,12 @@ from pathlib import Path
 from omegaconf import DictConfig, OmegaConf
 
 from torchq import checks
-from torchq.app.settings.overrides import sets_any
+from torchq.app.settings.overrides import is_code, sets_any
 from torchq.app.settings.schema import GROUPS, MAX_SHARDS, Settings, Tree, as_tree
 from torchq.errors import InputError
 
 MAX_CONFIDENCE = 0.999999
+MAX_TRACKED_RUNS = 1000
 KEPT_BY_A_CHECKPOINT = {"mdp.path", "mdp.id"}
 
 
@@ -29,6 +30,8 @@ def checked(config: DictConfig, given: list[str]) -> Settings:
     for holder, key in (tree, "log"), (tree, "resume"), (tree["mdp"], "path"):
         if holder.get(key) not in (None, "???"):
             holder[key] = str(Path(str(holder[key])).expanduser().absolute())
+    if is_code(tree["algo"].get("name")):
+        tree["algo"]["name"] = str(Path(tree["algo"]["name"]).expanduser().absolute())
     settings = Settings.of(tree)
     _check_together(settings, given)
     return settings
@@ -44,6 +47,13 @@ def _check_values(tree: Tree) -> None:
     tree["shards"] = checks.whole("shards", tree["shards"], high=MAX_SHARDS)
     if tree["shard"] is not None:
         tree["shard"] = checks.whole("shard", tree["shard"], 0, tree["shards"] - 1)
+    if isinstance(tree["record"], list):
+        tree["record"] = sorted({checks.whole("each step in record", step) for step in tree["record"]})
+    elif tree["record"] != "auto":
+        tree["record"] = checks.whole(
+            "record, if it is not auto or a list of steps,", tree["record"], high=checks.MAX_POINTS
+        )
+    tree["wandb"]["per_run"] = checks.whole("wandb.per_run", tree["wandb"].get("per_run", 0), 0, MAX_TRACKED_RUNS)
     checks.choice("sampling", tree["sampling"], ("trajectory", "sync"))
     checks.choice("backend", tree["backend"], ("auto", "fused", "torch"))
     checks.choice("device", re.sub(r"(?<=^cuda):\d+$", "", str(tree["device"])), ("auto", "cpu", "cuda"))

@@ -3,6 +3,7 @@
 import re
 
 BARE_WORD = re.compile(r"(?!(true|false|null|nan|inf)$)[a-z_][a-z\d_]*")  # that the grammar reads as text
+CODE = re.compile(r".*\.py(:\w+)?", re.DOTALL)
 
 
 def key_of(override: str) -> str:
@@ -39,3 +40,24 @@ def quoted(text: str) -> str:
         return 2 * backslashes + (r"\'" if quote else "")
 
     return "'" + re.sub(r"(\\*)('|$)", escaped, text) + "'"
+
+
+def is_code(name: object) -> bool:
+    """Whether it is `file.py`, or `file.py:name`."""
+    return bool(CODE.fullmatch(str(name)))
+
+
+def with_own_code(overrides: list[str]) -> list[str]:
+    """Spells out `algo=rule.py:MyQ` and `mdp=shop.py:shop`. The options of such a rule need no + before them."""
+    spelled = []
+    for override in overrides:
+        key, _, value = override.partition("=")
+        names = [name.strip("'\"") for name in value.split(",")]
+        if key not in ("algo", "mdp") or not any(map(is_code, names)):
+            spelled.append(override)
+        else:
+            listed = ",".join(map(quoted, names))
+            spelled += [f"algo.name={listed}"] if key == "algo" else ["mdp=own", f"mdp.path={listed}"]
+    if ".py" not in values_by_key(spelled).get("algo.name", ""):
+        return spelled
+    return [f"++{override}" if override.startswith("algo.") else override for override in spelled]

@@ -51,6 +51,7 @@ class Tracking:
     project: str | None
     entity: str | None
     group: str | None
+    per_run: int
 
 
 @dataclasses.dataclass
@@ -67,6 +68,8 @@ class Settings:
     runs: int | str
     seed: int
     sampling: str
+    record: Names  # "auto", a count of points, or a list of steps
+    earnings: bool | None
     algo: Tree
     log: str | None
     columns: ColumnNames

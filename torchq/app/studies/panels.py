@@ -9,9 +9,13 @@ import torch
 from torchq.app.output import figures, plots
 from torchq.app.output.summary import Row
 from torchq.app.settings.schema import flat
+from torchq.app.studies.control_panels import episodes, policy, values
 from torchq.app.studies.study import Panel
 from torchq.app.studies.trial import Trial
+from torchq.display import curves as marks
+from torchq.display import style
 from torchq.hints import Floats
+from torchq.training.comparing import difference
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,10 +28,11 @@ LATE = 1000  # a path's maximum is taken over the steps from the last one divide
 
 def curves(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     """`measure` against `x`, which is steps or seconds. `slope` names a range of steps over which to fit its power."""
-    measure = panel.measure
-    if measure == "efficiency" and not any(trial.series(measure) for trial in trials):
-        measure = "mse"  # the least possible error is 0 or unknown, as with ties or with no noise
-        figures.title(axis, "Error against steps")
+    measure = _measure(trials, panel)
+    if measure != panel.measure:
+        figures.title(
+            axis, f"{'Error' if measure == 'mse' else 'Progress'} against {'steps' if panel.x == 'steps' else 'time'}"
+        )
     rows = []
     for k, trial in enumerate(trials):
         series = trial.series(measure)
@@ -35,15 +40,15 @@ def curves(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
             continue
         row = _row(trial, measure)
         if panel.x == "steps":
-            plots.curve(axis, trial.history.steps.numpy(), series, trial.name(*panel.where), k)
+            marks.curve(axis, trial.history.steps.numpy(), series, trial.name(*panel.where), k)
         else:
             seconds = np.array([point["seconds"] for point in trial.history.points])
-            plots.curve(axis, seconds, series._replace(predicted=None), trial.name(*panel.where), k)
+            marks.curve(axis, seconds, series._replace(predicted=None), trial.name(*panel.where), k)
             row["seconds"] = trial.history.seconds
         if panel.slope:
             row |= _slopes(trial, measure, series.mean, *map(float, panel.slope))
         rows.append(row)
-    plots.label(axis, panel.x, measure)
+    marks.label(axis, panel.x, measure, trials[0].history.minimize)
     return rows
 
 
@@ -53,14 +58,14 @@ def scan(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     rows = []
     for k, arm in enumerate(dict.fromkeys(trial.name(key) for trial in trials)):
         members = [trial for trial in trials if trial.name(key) == arm]
-        x = np.array([flat(trial.settings.tree())[key] for trial in members], float)
+        x = np.array([(flat(trial.settings.tree()) | dict(trial.place))[key] for trial in members], float)
         if panel.x == "horizon":
             x = 1 / (1 - x)
         found = [_row(trial, panel.measure, panel.step) for trial in members]
         mean, error, predicted = np.array([[row[name] for row in found] for name in NUMBERS], float)
-        plots.points(axis, x, plots.Series(mean, error, None if np.isnan(predicted).all() else predicted), arm, k)
+        marks.points(axis, x, marks.Series(mean, error, None if np.isnan(predicted).all() else predicted), arm, k)
         rows += [row | {"slope": _slope(x, mean), "predicted_slope": _slope(x, predicted)} for row in found]
-    plots.label(axis, panel.x, panel.measure)
+    marks.label(axis, panel.x, panel.measure)
     if panel.x != "horizon":
         axis.set_xticks(x, [f"{value:g}" for value in x])
     return rows
@@ -81,7 +86,7 @@ def histogram(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
         "mean": float(errors.mean()),
         "deviation": float(errors.std(correction=0)),
         "predicted_deviation": variance**0.5,
-        "share_in_95_percent_band": float((errors.abs() < plots.Z_95 * variance**0.5).double().mean()),
+        "share_in_95_percent_band": float((errors.abs() < marks.Z_95 * variance**0.5).double().mean()),
     }
     return [row]
 
@@ -110,7 +115,7 @@ def envelope(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     axis.axhline(edge, color="black", linestyle="--", label="Limit superior, √λmax(Σ)")
     axis.set(
         xscale="log",
-        xlabel=plots.AXIS_LABELS["steps"],
+        xlabel=marks.AXIS_LABELS["steps"],
         ylabel=r"$\sqrt{n / (2 \log \log n)}\ \|\mathrm{error}\|$",
         ylim=(0, 2.5 * edge),
     )
@@ -130,19 +135,56 @@ def bias(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
         errors = estimates - trial.prediction.target[panel.state, panel.action]
         mean = errors.mean(1).numpy()
         error = errors.std(1, correction=0).numpy() / errors.shape[1] ** 0.5
-        plots.curve(axis, np.array(list(trial.estimates)), plots.Series(mean, error), trial.name(), k)
+        marks.curve(axis, np.array(list(trial.estimates)), marks.Series(mean, error), trial.name(), k)
         rows += [
             {"trial": trial.name(), "step": step, "bias": float(mean[point]), "standard_error": float(error[point])}
             for point, step in enumerate(trial.estimates)
             if step >= SETTLED_STEP and np.log10(step) % 1 == 0
         ]
     axis.axhline(0, color="black", linewidth=0.8)
-    plots.label(axis, "steps", "Mean error of the move's value")
+    marks.label(axis, "steps", "Mean error of the move's value")
     return rows
 
 
-PANELS = {panel.__name__: panel for panel in (curves, scan, histogram, spectrum, envelope, bias)}
+def differences(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+    """Each trial's `measure` at the last point less the first trial's, paired run by run."""
+    measure = _measure(trials, panel)
+    first, *others = [trial for trial in trials if measure in trial.history.measures] or [trials[0]]
+    rows: list[Row] = []
+    for k, trial in enumerate(others, 1):
+        own, firsts = (each.history.last(measure).numpy() for each in (trial, first))
+        value, low, high = difference(own, firsts, trial.settings.confidence)
+        axis.errorbar(
+            value,
+            k,
+            xerr=[[value - low], [high - value]],
+            fmt="o",
+            color=figures.COLOURS[k % len(figures.COLOURS)],
+            capsize=3,
+        )
+        rows.append({"trial": trial.name(), "measure": measure, "less_first": value, "low": low, "high": high})
+    axis.axvline(0, color="black", linewidth=0.8)
+    axis.set_yticks(range(1, len(others) + 1), [style.short(trial.name()) for trial in others], parse_math=False)
+    axis.set(xlabel=marks.name_of(measure, first.history.minimize), ylim=(len(others) + 1, 0))
+    figures.title(axis, panel.title or f"Paired difference from {first.name()}")
+    return rows
+
+
+PANELS = {
+    panel.__name__: panel
+    for panel in (curves, scan, histogram, spectrum, envelope, bias, differences, episodes, policy, values)
+}
 NEED_EVERY_RUN = {"histogram", "envelope", "bias"}
+
+
+def _measure(trials: list[Trial], panel: Panel) -> str:
+    """Learners that act on what they learn have different limits, so they are compared by what they earn."""
+    history = trials[0].history
+    if panel.measure in ("efficiency", "span") and all("reward" in trial.history.measures for trial in trials):
+        return history.main_measure()
+    if panel.measure == "efficiency" and not any(trial.series(panel.measure) for trial in trials):
+        return "mse"  # the least possible error is 0 or unknown, as with ties or with no noise
+    return panel.measure
 
 
 def _row(trial: Trial, measure: str, step: float = math.inf) -> Row:

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs import build, devices, resources
+from torchq.app.jobs.training import recorded_steps
 from torchq.app.output import console, figures
 from torchq.app.output.folder import Folder
 from torchq.app.output.forecast import Forecast
@@ -21,15 +22,15 @@ from torchq.app.output.tables import Table, TableColumn, first_rows
 from torchq.app.output.tracking import Tracker
 from torchq.app.settings.arguments import PRIMARY
 from torchq.app.settings.checking import checked
-from torchq.app.settings.overrides import key_of, sets_any
+from torchq.app.settings.overrides import key_of, sets_any, with_own_code
 from torchq.app.settings.schema import Settings, unless_auto
 from torchq.app.studies.panels import NEED_EVERY_RUN, PANELS
 from torchq.app.studies.study import Place, Study, describe
 from torchq.app.studies.trial import Trial, matches
 from torchq.errors import DivergenceError, InputError
 from torchq.mdp.columns import ignored_note
-from torchq.mdp.model import MDP
-from torchq.sources.model import ModelSource
+from torchq.protocols import Source
+from torchq.training.comparing import unequal_terms
 from torchq.training.history import MEAN, History
 from torchq.training.train import train
 
@@ -42,8 +43,8 @@ class Setup(NamedTuple):
 
     place: Place
     settings: Settings
-    mdp: MDP
-    agent: Agent  # one run
+    source: Source
+    agent: Agent  # one run of each setting
 
 
 def run(settings: Settings, folder: Folder, given: list[str]) -> None:
@@ -53,45 +54,54 @@ def run(settings: Settings, folder: Folder, given: list[str]) -> None:
     drawn = {checks.choice("a panel's draw", panel.draw, PANELS) for panel in study.panels}
     folder.claim(settings.tree())
     trials = []
-    notes = []
+    notes = unequal_terms({describe(setup.place): setup.agent for setup in setups}) if study.same_exploration else []
     for setup in tqdm(_with_equal_samples(setups), unit=" trials", leave=False, disable=None):
         untrained = any(matches(setup.place, place) for place in study.untrained)
         try:
-            trials.append(_trial(setup, 0 if untrained else int(setup.settings.steps), bool(drawn & NEED_EVERY_RUN)))
+            trials += _trials(setup, 0 if untrained else int(setup.settings.steps), bool(drawn & NEED_EVERY_RUN))
         except DivergenceError as error:
             notes.append(f"{describe(setup.place) or type(setup.agent).__name__}: {error}.")
     from_theory = dict.fromkeys(note for trial in trials for note in trial.forecast.notes)
     notes += [note for note in from_theory if not note.startswith(ABOUT_ONE_TRIAL)]
-    notes += ignored_note(setups[0].mdp.ignored_columns)
+    notes += dict.fromkeys(note for trial in trials for note in trial.history.notes)
+    notes += ignored_note(getattr(setups[0].source.model, "ignored_columns", ()))
     with Tracker(settings.tree(), folder) as tracker:
         publish(_result(study, settings, trials, notes), folder, tracker)
 
 
 def _setups(study: Study, given: list[str]) -> list[Setup]:
     """The command line overrides the study's settings, and pins a key that it varies."""
-    pinned = set(map(key_of, given))
+    pinned = {key_of(override).removesuffix(".name") for override in given}
     vary = {key: values for key, values in study.vary.items() if key not in pinned}
-    models: dict[str, MDP] = {}  # shared, with the solutions that they keep
+    sources: dict[str, Source] = {}  # shared, with the solutions that they keep
     setups = []
     for arm, values in itertools.product(study.arms, itertools.product(*vary.values())):
         varied = dict(zip(vary, values, strict=True))
         lines = [*study.common.split(), *study.arms[arm].split(), *given]
         lines += [f"{key}={value}" for key, value in varied.items()]
-        overrides = list({key_of(line): line for line in lines}.values())
+        overrides = list({key_of(line): line for line in with_own_code(lines)}.values())
         settings = checked(hydra.compose(PRIMARY, overrides), overrides)
-        if repr(settings.mdp) not in models:
-            models[repr(settings.mdp)] = build.model(settings)
-        mdp = models[repr(settings.mdp)]
+        if repr(settings.mdp) not in sources:
+            sources[repr(settings.mdp)] = build.source(settings)
+        source = sources[repr(settings.mdp)]
         place = varied if arm is None else {"arm": arm, **varied}
-        setups.append(Setup(place, settings, mdp, build.agent(settings, ModelSource(mdp))))
+        setups.append(Setup(place, settings, source, build.agent(settings, source)))
     if not setups:
         raise InputError(f"experiment={study.name} has nothing to run")
-    return setups
+    return _with_the_same_exploration(setups) if study.same_exploration else setups
+
+
+def _with_the_same_exploration(setups: list[Setup]) -> list[Setup]:
+    """The default of an on-policy rule is part of what it learns, so the others take that one."""
+    leader = next((setup.agent for setup in setups if setup.agent.traits.on_policy), None)
+    if leader is None or setups[0].settings.exploration["name"] != "auto":
+        return setups
+    return [setup._replace(agent=setup.agent.remade(exploration=leader.exploration)) for setup in setups]
 
 
 def _with_equal_samples(setups: list[Setup]) -> list[Setup]:
     """Where runs or steps are left to us, every trial gets the least that any would."""
-    sizes = [resources.size(setup.settings, setup.agent, ModelSource(setup.mdp)) for setup in setups]
+    sizes = [resources.size(setup.settings, setup.agent, setup.source) for setup in setups]
 
     def sized(settings: Settings) -> Settings:
         runs = unless_auto(settings.runs, min(size.runs for size in sizes))
@@ -101,9 +111,10 @@ def _with_equal_samples(setups: list[Setup]) -> list[Setup]:
     return [setup._replace(settings=sized(setup.settings)) for setup in setups]
 
 
-def _trial(setup: Setup, steps: int, keep_runs: bool) -> Trial:
-    place, settings, mdp, template = setup
-    agent = template.remade(runs=settings.runs)
+def _trials(setup: Setup, steps: int, keep_runs: bool) -> list[Trial]:
+    """One, or one for each setting of a grid, which train together."""
+    place, settings, source, template = setup
+    agent = build.sized(template, 0, int(settings.runs))
     if keep_runs and agent.runs * agent.space.admissible.size > MAX_KEPT:
         raise InputError(
             f"this study keeps every run's error, so runs x pairs must be at most {MAX_KEPT:,}; lower runs"
@@ -114,10 +125,24 @@ def _trial(setup: Setup, steps: int, keep_runs: bool) -> Trial:
         if keep_runs and history.points and history.points[-1]["step"] == agent.steps:
             estimates[agent.steps] = agent.estimate().cpu()
 
-    agent.to(devices.chosen(settings, agent, mdp, steps))
-    history = train(agent, mdp, steps, sampling=settings.sampling, backend=settings.backend, progress=keep)
-    forecast = Forecast.where_possible(agent, mdp, settings.sampling)
-    return Trial(place, type(agent).__name__, settings, forecast, history, estimates)
+    agent.to(devices.chosen(settings, agent, source.model, steps))
+    history = train(
+        agent,
+        source,
+        steps,
+        sampling=settings.sampling,
+        backend=settings.backend,
+        record=recorded_steps(settings, 0) if steps else True,
+        earnings=settings.earnings,
+        progress=keep,
+    )
+    trials = []
+    parts = zip(history.settings or [{}], agent.split() if history.settings else [agent], history.split(), strict=True)
+    for number, (setting, part, own_history) in enumerate(parts):
+        forecast = Forecast.where_possible(part, source.model, settings.sampling)
+        own = {step: estimate.split(part.runs)[number] for step, estimate in estimates.items()}
+        trials.append(Trial({**place, **setting}, part.cpu(), source.model, settings, forecast, own_history, own))
+    return trials
 
 
 def _result(study: Study, settings: Settings, trials: list[Trial], notes: list[str]) -> Result:
@@ -128,6 +153,8 @@ def _result(study: Study, settings: Settings, trials: list[Trial], notes: list[s
             chosen = [trial for trial in trials if matches(trial.place, panel.where)]
             if chosen:
                 rows += PANELS[panel.draw](axis, chosen, panel)
+            if panel.limits:
+                axis.set_ylim(panel.limits)
     table = {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}
     summary = StudySummary(experiment=study.name, results=rows, notes=notes, settings=settings.tree())
     text = console.with_notes([console.aligned(list(table), first_rows(table))], summary)
@@ -139,6 +166,6 @@ def _curves(trials: list[Trial]) -> Table:
     table: dict[str, TableColumn] = {"trial": [trial.name() for trial in trials for _ in trial.history.points]}
     for name in "step", "seconds":
         table[name] = np.array([point[name] for point in points])
-    for name in "sup", "span", "mse":
+    for name in dict.fromkeys(["sup", "span", "mse", *(name for trial in trials for name in trial.history.measures)]):
         table[name] = np.array([point[name][MEAN] if name in point else np.nan for point in points])
     return table

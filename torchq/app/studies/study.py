@@ -10,7 +10,7 @@ from torchq.errors import InputError
 
 Place = Mapping[str, object]  # an arm, and a value of each setting that varies
 
-SYMBOLS = {"gamma": "γ = ", "algo.delta": "δ = ", "step.alpha": "α = ", "arm": "", "algo": ""}
+SYMBOLS = {"gamma": "γ = ", "algo.delta": "δ = ", "step.alpha": "α = ", "step": "α = ", "arm": "", "algo": ""}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +27,9 @@ class Panel:
     matrix: str = "A"
     state: int = 0
     action: int = 0
+    episodes: tuple[int, int] = (0, 500)  # over which a mean is taken; the curve ends at the last
+    limits: tuple[float, float] | None = None  # of the vertical axis
+    axes: tuple[str, str] | None = None  # the names of the states' coordinates
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Study:
     arms: dict[str | None, str]  # each arm's own overrides
     vary: dict[str, list[object]]
     untrained: list[Place]  # trials that are only predicted
+    same_exploration: bool  # whether all trials explore as the on-policy ones do, unless the command says how
 
     @classmethod
     def of(cls, experiment: Tree) -> "Study":
@@ -50,12 +54,16 @@ class Study:
             arms=experiment.get("arms", {None: ""}),
             vary=experiment.get("vary", {}),
             untrained=experiment.get("untrained", []),
+            same_exploration=bool(experiment.get("same_exploration")),
         )
 
 
 def describe(place: Place) -> str:
     """A place as a title or a legend shows it."""
-    return ", ".join(f"{SYMBOLS.get(key, f'{key} = ')}{value}" for key, value in place.items())
+    return ", ".join(
+        f"{SYMBOLS.get(key, f'{key} = ')}{str(value).rpartition('/')[2] if key == 'algo' else value}"
+        for key, value in place.items()
+    )
 
 
 def _panel(given: Tree) -> Panel:

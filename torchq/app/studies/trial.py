@@ -5,12 +5,14 @@ from functools import cached_property
 
 import torch
 
+from torchq.algorithms.agent import Agent
 from torchq.app.output.forecast import Forecast
-from torchq.app.output.plots import Series
 from torchq.app.settings.schema import Settings
 from torchq.app.studies.study import Place, describe
+from torchq.display.curves import Series
 from torchq.errors import InputError
 from torchq.hints import Floats
+from torchq.mdp.model import MDP
 from torchq.theory import Prediction
 from torchq.training.history import History
 
@@ -22,7 +24,8 @@ class Trial:
     """What the panels draw from."""
 
     place: Place
-    algorithm: str
+    agent: Agent
+    mdp: MDP | None
     settings: Settings
     forecast: Forecast
     history: History
@@ -30,7 +33,10 @@ class Trial:
 
     def name(self, *without: str) -> str:
         """Its place, less the keys that a panel shows otherwise."""
-        return describe({key: value for key, value in self.place.items() if key not in without}) or self.algorithm
+        return (
+            describe({key: value for key, value in self.place.items() if key not in without})
+            or type(self.agent).__name__
+        )
 
     @property
     def prediction(self) -> Prediction:

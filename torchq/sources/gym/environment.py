@@ -12,7 +12,7 @@ from torchq import checks
 from torchq.engine.playing import Played
 from torchq.errors import InputError
 from torchq.kernel.bits import fold_in
-from torchq.protocols import Collector, Learner, Session, Standing
+from torchq.protocols import Collector, Learner, Recording, Session, Standing
 from torchq.sources import playing, policies
 from torchq.sources.collectors import BatchCollector, Meters
 from torchq.sources.copies import Copies
@@ -122,15 +122,15 @@ class Environment(Interactive):
         played = playing.in_a_batch(self._vector, scorer, all_keys, episodes, max_steps, budget)
         return Played._make(column[: len(keys)] for column in played)
 
-    def collector(self, learner: Learner, session: Session, measuring: bool) -> Collector:
+    def collector(self, learner: Learner, session: Session, recording: Recording) -> Collector:
         """A vector environment is the user's own, and may have been used since, so it starts new episodes."""
         if not self._vector:
-            return super().collector(learner, session, measuring)
+            return super().collector(learner, session, recording)
         if session.followed_policy() is not None:
             raise InputError(f"{type(learner).__name__} picks no actions, so it cannot play a vector environment")
         self._vector.require_copies(learner.runs)
         self._vector.reset(fold_in(session.keys.cpu(), learner.steps))
-        meters = Meters(learner, session, torch.zeros(learner.runs, dtype=torch.float64), measuring)
+        meters = Meters(learner, session, Standing.own(self.space, learner.runs), recording)
         return BatchCollector(session, meters, self._vector, lambda: None, lambda: None)
 
     def _copies(self, envs: list["Env"], standing: Standing, release: Callable[[list["Env"]], None]) -> "LiveCopies":

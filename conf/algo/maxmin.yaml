@@ -1,0 +1,3 @@
+# Maxmin Q-learning
+name: maxmin
+tables: 2

@@ -1,0 +1,3 @@
+# Relative maxmin Q-learning
+name: relmaxmin
+tables: 2

@@ -1,0 +1,3 @@
+# Relative soft Q-learning
+name: relsoft
+temperature: 1  # in the rewards' units

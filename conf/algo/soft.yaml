@@ -1,0 +1,3 @@
+# Soft Q-learning
+name: soft
+temperature: 1  # in the rewards' units
