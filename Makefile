@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?= algo=relq gamma=0.9999
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --editable
 
 .PHONY: run test lint bench gpu
 
@@ -24,16 +24,16 @@ bench: $(VENV)/.installed-bench
 
 # Needs a CUDA build of torch and the cuda12 or cuda13 extra in $(PYTHON).
 gpu:
-	$(PYTHON) -m pytest -q -m gpu tests/engine
-	$(PYTHON) -m benchmarks gpu
+	$(PYTHON) -m pytest -q -m gpu
+	$(PYTHON) -m benchmarks gpu gpu_jobs gpu_threshold
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 
-$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
 	$(INSTALL) '.[$*]'
 	touch $@

@@ -192,7 +192,7 @@ class TileCoder:
     def light(self, observation: Any) -> Any:
         return self.first + ((observation - self.low) * self.scale + self.shifts).astype(int) @ self.strides
 
-    def train(self, steps: int) -> "TileCoder":
+    def train(self, steps: int) -> TileCoder:
         weights = self.weights
         random = np.random.default_rng(self.seed)
         lit = self.light(self.env.reset(seed=self.seed)[0])

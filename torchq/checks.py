@@ -87,7 +87,7 @@ def array(name: str, value: object, shape: tuple[int, ...] | None = None) -> NDA
         value = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
     try:
         result = np.asarray(value)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{name} must be a rectangular array of numbers") from None
     if result.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers; got {result.dtype} values")

@@ -3,7 +3,7 @@
 import datetime
 import os
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, Union
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 import numpy as np
 import numpy.typing
@@ -12,23 +12,23 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import torch
 
-Floats: TypeAlias = NDArray[np.floating]
-Ints: TypeAlias = NDArray[np.integer]
-Flags: TypeAlias = NDArray[np.bool_]
-Dates: TypeAlias = NDArray[np.datetime64]
-Numbers: TypeAlias = NDArray[np.floating | np.integer | np.bool_]  # any of the three
+type Floats = NDArray[np.floating]
+type Ints = NDArray[np.integer]
+type Flags = NDArray[np.bool_]
+type Dates = NDArray[np.datetime64]
+type Numbers = NDArray[np.floating | np.integer | np.bool_]  # any of the three
 
-ArrayLike: TypeAlias = Union[numpy.typing.ArrayLike, "torch.Tensor"]  # a number, nested lists, an array or a tensor
-Labels: TypeAlias = Sequence[Hashable]  # of the states or the actions, in the order of their indices
-FilePath: TypeAlias = str | os.PathLike[str]
+type ArrayLike = numpy.typing.ArrayLike | torch.Tensor  # a number, nested lists, an array or a tensor
+type Labels = Sequence[Hashable]  # of the states or the actions, in the order of their indices
+type FilePath = str | os.PathLike[str]
 
-LabelsLike: TypeAlias = Collection[Hashable]  # labels as users give them, such as in an array or a pandas Index
-Column: TypeAlias = ArrayLike | Labels  # a state or an action for each row, as an index or a label
-ByState: TypeAlias = ArrayLike | Mapping[Any, object]  # a dict, a Series or a DataFrame is matched by label
-PolicyLike: TypeAlias = ByState | Sequence[object]  # see `Space.policy_table`
-ColumnMap: TypeAlias = Mapping[str, str | Sequence[str] | None]  # from our names to a table's; None ignores a column
-EndStates: TypeAlias = LabelsLike | Hashable  # several labels, or one
-Period: TypeAlias = float | str | datetime.timedelta  # such as 5, "month" or "15 minutes"; "any" for no period
+type LabelsLike = Collection[Hashable]  # labels as users give them, such as in an array or a pandas Index
+type Column = ArrayLike | Labels  # a state or an action for each row, as an index or a label
+type ByState = ArrayLike | Mapping[Any, object]  # a dict, a Series or a DataFrame is matched by label
+type PolicyLike = ByState | Sequence[object]  # see `Space.policy_table`
+type ColumnMap = Mapping[str, str | Sequence[str] | None]  # from our names to a table's; None ignores a column
+type EndStates = LabelsLike | Hashable  # several labels, or one
+type Period = float | str | datetime.timedelta  # such as 5, "month" or "15 minutes"; "any" for no period
 
 
 class Frame(Protocol):
@@ -38,7 +38,7 @@ class Frame(Protocol):
     def columns(self) -> object: ...
 
 
-TableLike: TypeAlias = FilePath | Frame
+type TableLike = FilePath | Frame
 
 
 class TableOptions(TypedDict, total=False):

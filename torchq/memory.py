@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from torchq.errors import TooLargeError
 
 CACHE_LINE = 64  # bytes
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 ALWAYS_FITS = 2**24  # bytes; for so few, the system is not asked
 SLURM_MEGABYTE = 2**20  # bytes
@@ -65,7 +63,7 @@ def require(size: float, job: str, remedy: str) -> None:
         )
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+def aligned_zeros[Scalar: np.generic](shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
     """An array that starts on a cache line, and takes memory only as it is written to.
 
     NumPy asks the system for huge pages, which torch does not, and large tables need them.

@@ -48,7 +48,7 @@ class Standing(NamedTuple):
     trail: torch.Tensor  # [runs, any]: what brings a new copy of an environment to that place
 
     @classmethod
-    def new(cls, space: Space, runs: int, trail: int = 0) -> "Standing":
+    def new(cls, space: Space, runs: int, trail: int = 0) -> Standing:
         """Before the first step, as views that take no memory yet."""
         before = torch.tensor(-1).expand(runs)
         zero = torch.zeros((), dtype=torch.float64)
@@ -56,7 +56,7 @@ class Standing(NamedTuple):
         return cls(before, zero.expand(runs, space.n_coordinates), before, zero.expand(runs), no_trail)
 
     @classmethod
-    def own(cls, space: Space, runs: int, trail: int = 0) -> "Standing":
+    def own(cls, space: Space, runs: int, trail: int = 0) -> Standing:
         """The same, with memory of its own."""
         return cls._make(part.clone() for part in cls.new(space, runs, trail))
 
@@ -206,7 +206,7 @@ class Learner(Protocol):
         return None
 
     @abc.abstractmethod
-    def session(self, source: "Source", sampling: str | None, seed: int | None, backend: str) -> Session:
+    def session(self, source: Source, sampling: str | None, seed: int | None, backend: str) -> Session:
         """Gets ready to learn from the source, or refuses it. `train` has the meaning of the other arguments."""
 
     @abc.abstractmethod

@@ -49,12 +49,12 @@ def test_traits_that_are_left_out_are_inherited(parent):
 
 
 def test_own_options_must_extend_the_parents():
-    with pytest.raises((InputError, RuntimeError)) as refusal:  # Python 3.11 wraps it
+    with pytest.raises(InputError) as refusal:
 
         class Mixed(tq.DoubleQ):
             traits = tq.Traits(options=ScaledOptions)
 
-    assert "must be a subclass of DoubleOptions" in str(refusal.value.__cause__ or refusal.value)
+    assert "must be a subclass of DoubleOptions" in str(refusal.value)
 
 
 def test_an_unsupported_name_that_nothing_would_check_is_refused():

@@ -46,7 +46,7 @@ def test_a_saved_model_keeps_its_start(reloaded):
 
 
 def test_a_saved_model_keeps_its_outcomes_exactly(reloaded):
-    assert all(map(np.array_equal, reloaded.outcomes, AWKWARD.outcomes))
+    assert all(map(np.array_equal, reloaded.outcomes, AWKWARD.outcomes, strict=True))
 
 
 def test_no_row_of_a_saved_csv_starts_a_formula(tmp_path):
@@ -66,7 +66,7 @@ def test_a_saved_model_keeps_whole_number_labels(suffix, tmp_path):
 def test_npz_keeps_any_model(mdp, tmp_path_factory):
     path = tmp_path_factory.mktemp("npz") / "model.npz"
     mdp.save(path)
-    assert all(map(np.array_equal, tq.MDP.load(path).outcomes, mdp.outcomes))
+    assert all(map(np.array_equal, tq.MDP.load(path).outcomes, mdp.outcomes, strict=True))
 
 
 def test_plain_arrays_in_an_npz_are_read_in_the_layout_given(tmp_path):

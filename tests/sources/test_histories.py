@@ -292,7 +292,7 @@ def test_any_order_of_the_rows_gives_the_same_log(histories, data):
     log = built(rows)
     other = built(data.draw(st.permutations(rows)))
     assert moves(log) == [*expected, ("low", 0, "low")]
-    assert all(map(np.array_equal, log.columns, other.columns))
+    assert all(map(np.array_equal, log.columns, other.columns, strict=True))
     assert (starts(log), log.notes) == (starts(other), other.notes)
 
 
@@ -310,4 +310,4 @@ def test_any_order_of_a_file_gives_the_same_log(tmp_path):
         for seed in (0, 1)
     )
     assert first.states == second.states
-    assert all(map(np.array_equal, first.columns, second.columns))
+    assert all(map(np.array_equal, first.columns, second.columns, strict=True))

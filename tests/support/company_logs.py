@@ -101,7 +101,7 @@ def subscribers():
 
 
 def debts():
-    """A debt of 500 is 1 to 6 months overdue. Each month it is left, chased by letter or by phone, or settled for less."""
+    """A debt of 500 is 1 to 6 months overdue. Each month it is left, chased by letter or phone, or settled."""
     rows = []
     for month in range(6):
         for action, (price, urgency, share) in enumerate([(0, 1, 1), (3, 1.3, 1), (18, 1.9, 1), (5, 3.2, 0.7)]):

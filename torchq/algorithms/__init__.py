@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @functools.cache
-def catalog() -> dict[str, type["Agent"]]:
+def catalog() -> dict[str, type[Agent]]:
     """The algorithms in this folder, by the names in their traits."""
     found = {}
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):

@@ -22,6 +22,7 @@ from torchq.errors import TorchqError
 
 EXPECTED = TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+TRUSTED = (f"{__name__}.SweepStart",)  # all that a config file may have Hydra call, besides its plugins
 EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}  # by launcher
 
 
@@ -74,7 +75,7 @@ def main() -> None:
     try:
         configs, sys.argv[1:] = arguments.prepared(sys.argv[1:])
         try:
-            hydra.main(str(configs), arguments.PRIMARY, "1.3")(task)()
+            hydra.main(str(configs), arguments.PRIMARY, execution_whitelist=TRUSTED)(task)()
         finally:
             if SweepStart.folder and SweepStart.folder.exists() and sys.exc_info()[0] is not KeyboardInterrupt:
                 from torchq.app.jobs import sweep

@@ -61,7 +61,7 @@ def name_of(measure: str, minimize: bool) -> str:
     return re.sub("(?i)return|reward", "cost", name).capitalize() if minimize and measure in EARNED else name
 
 
-def label(axis: "Axes", x: str, y: str, minimize: bool = False) -> None:
+def label(axis: Axes, x: str, y: str, minimize: bool = False) -> None:
     """Names the axes, and makes them logarithmic where the data allow. With `minimize`, what is earned is a cost."""
     from matplotlib.ticker import NullLocator
 
@@ -81,13 +81,13 @@ def label(axis: "Axes", x: str, y: str, minimize: bool = False) -> None:
             axis.yaxis.set_minor_locator(NullLocator())
 
 
-def _suits_a_log_scale(axis: "Axes") -> bool:
+def _suits_a_log_scale(axis: Axes) -> bool:
     """Whether the places along the x axis are positive, and most lie in its first third."""
     x = np.unique(np.concatenate([[], *(np.asarray(line.get_xdata(), float) for line in axis.lines)]))
     return len(x) < 3 or bool(x[0] > 0 and np.median(x) - x[0] < (x[-1] - x[0]) / 3)
 
 
-def curve(axis: "Axes", x: Floats | Ints, series: Series, name: str, k: int, among: int = 1) -> None:
+def curve(axis: Axes, x: Floats | Ints, series: Series, name: str, k: int, among: int = 1) -> None:
     """A mean over runs with its 95% band, and a dashed prediction, in the k-th style. Many get shades of one scale."""
     from matplotlib import colormaps, colors
 
@@ -108,7 +108,7 @@ def curve(axis: "Axes", x: Floats | Ints, series: Series, name: str, k: int, amo
     _predicted(axis, x, predicted, colour)
 
 
-def points(axis: "Axes", x: Floats, series: Series, name: str, k: int) -> None:
+def points(axis: Axes, x: Floats, series: Series, name: str, k: int) -> None:
     """Means with 95% error bars, and a dashed prediction, in the k-th style."""
     colour = COLOURS[k % len(COLOURS)]
     axis.errorbar(
@@ -126,7 +126,7 @@ def points(axis: "Axes", x: Floats, series: Series, name: str, k: int) -> None:
     _predicted(axis, x, series.predicted, colour)
 
 
-def _predicted(axis: "Axes", x: Floats | Ints, predicted: Floats | None, colour: str) -> None:
+def _predicted(axis: Axes, x: Floats | Ints, predicted: Floats | None, colour: str) -> None:
     if predicted is not None:
         axis.plot(x, predicted, "--", color=colour, linewidth=1)
         axis.plot([], [], "--", color="black", linewidth=1, label="Predicted")

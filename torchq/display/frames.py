@@ -1,7 +1,7 @@
 """Tables as pandas data frames. torchq does not depend on pandas."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -12,22 +12,22 @@ from torchq.errors import TorchqError
 if TYPE_CHECKING:
     import pandas
 
-TableColumn: TypeAlias = Sequence[object] | torch.Tensor | NDArray[np.generic]  # a sequence may hold users' labels
-Table: TypeAlias = Mapping[str, TableColumn]
+type TableColumn = Sequence[object] | torch.Tensor | NDArray[np.generic]  # a sequence may hold users' labels
+type Table = Mapping[str, TableColumn]
 
 
 class MissingPandasError(TorchqError, ImportError):
     """A data frame was asked for, and pandas is not installed."""
 
 
-def frame(table: Table, index: str | Sequence[str] | None = None) -> "pandas.DataFrame":
+def frame(table: Table, index: str | Sequence[str] | None = None) -> pandas.DataFrame:
     """A copy of the columns, indexed by the one that is named, or by several. A tuple stays one label."""
     try:
         import pandas
     except ImportError:
         raise MissingPandasError("to_frame() needs pandas; install it with: pip install pandas") from None
 
-    def series(column: TableColumn) -> "pandas.Series":
+    def series(column: TableColumn) -> pandas.Series:
         if isinstance(column, torch.Tensor):
             return pandas.Series(column.detach().cpu().numpy(), copy=True)
         has_gaps = isinstance(column, Sequence) and None in column  # whole numbers beside None would become floats

@@ -18,7 +18,7 @@ MAX_NAMED = 6  # stretches; of more, only the wide ones are named
 WIDE = 0.15  # of the line
 
 
-def draw_line(axis: "Axes", scale: Scale, choices: Choices, marked_label: str) -> Legend:
+def draw_line(axis: Axes, scale: Scale, choices: Choices, marked_label: str) -> Legend:
     """The action against the state."""
     height = choices.scale()
     order = np.argsort(scale.values, kind="stable")
@@ -42,7 +42,7 @@ def draw_line(axis: "Axes", scale: Scale, choices: Choices, marked_label: str) -
     return rings(axis, scale.values, height.values, choices.marked, marked_label)
 
 
-def _name_stretches(axis: "Axes", x: Floats, heights: Floats, firsts: Ints) -> None:
+def _name_stretches(axis: Axes, x: Floats, heights: Floats, firsts: Ints) -> None:
     """Writes the states that each step covers above it."""
     lows = x[firsts]
     highs = np.append(x[firsts[1:] - 1], x[-1])

@@ -32,7 +32,7 @@ class Choices(NamedTuple):
     marked: Flags  # for each state
 
     @classmethod
-    def of(cls, actions: Labels, policy: Ints, marked: Flags) -> "Choices":
+    def of(cls, actions: Labels, policy: Ints, marked: Flags) -> Choices:
         """From an index into all the actions for each state."""
         order = natural_order(actions)
         used = order[np.bincount(policy, minlength=len(actions))[order] > 0]
@@ -48,7 +48,7 @@ class Choices(NamedTuple):
         return Scale(numbers[self.taken].astype(float), "Action")
 
 
-def action_colours(axis: "Axes", choices: Choices) -> tuple[Floats, Legend]:
+def action_colours(axis: Axes, choices: Choices) -> tuple[Floats, Legend]:
     """[actions, 4], and their entries in the legend. Many numeric actions get a colour bar instead."""
     from matplotlib import cm, colormaps, colors, patches
 
@@ -76,7 +76,7 @@ def action_colours(axis: "Axes", choices: Choices) -> tuple[Floats, Legend]:
     return palette, entries
 
 
-def rings(axis: "Axes", x: Floats, y: Floats, marked: Flags, name: str) -> Legend:
+def rings(axis: Axes, x: Floats, y: Floats, marked: Flags, name: str) -> Legend:
     """Draws the marks, and returns their entry in the legend if they have a name."""
     from matplotlib import patheffects
 

@@ -47,7 +47,7 @@ def grid_names(actions: Labels, shifts: Floats) -> tuple[str, str]:
     return ("y", "x") if upwards[0] > 0 else ("Row", "Column")
 
 
-def draw_plane(axis: "Axes", x: Scale, y: Scale, choices: Choices, marked_label: str, moves: bool) -> Legend:
+def draw_plane(axis: Axes, x: Scale, y: Scale, choices: Choices, marked_label: str, moves: bool) -> Legend:
     """With `moves`, the actions are drawn as arrows where there is room for them."""
     from matplotlib.patches import Patch
 
@@ -72,7 +72,7 @@ def draw_plane(axis: "Axes", x: Scale, y: Scale, choices: Choices, marked_label:
     return entries + rings(axis, x.values, y.values, choices.marked, marked_label)
 
 
-def _points(axis: "Axes", x: Floats, y: Floats, colours: Floats, marked: Flags, marked_label: str) -> Legend:
+def _points(axis: Axes, x: Floats, y: Floats, colours: Floats, marked: Flags, marked_label: str) -> Legend:
     """Many rings would hide the colours, so then the points that are not marked are made faint instead."""
     from matplotlib.patches import Patch
 
@@ -91,7 +91,7 @@ def _directions(actions: Labels) -> Floats:
     return np.array([DIRECTIONS.get(word, (0, 0)) for word in words], float)
 
 
-def _cells(axis: "Axes", x: Floats, y: Floats, width: float, height: float, colours: Floats) -> None:
+def _cells(axis: Axes, x: Floats, y: Floats, width: float, height: float, colours: Floats) -> None:
     """Fills each state's cell, and leaves the other cells blank."""
     column = np.rint((x - x.min()) / width).astype(np.int64)
     row = np.rint((y - y.min()) / height).astype(np.int64)
@@ -111,7 +111,7 @@ def _edges(values: Floats, width: float) -> tuple[float, float]:
     return values.min() - width / 2, values.max() + width / 2
 
 
-def _arrows(axis: "Axes", x: Floats, y: Floats, width: float, choices: Choices) -> Legend:
+def _arrows(axis: Axes, x: Floats, y: Floats, width: float, choices: Choices) -> Legend:
     """An action that is no move, such as waiting, is a dot that the legend names."""
     directions = _directions(choices.actions)
     lengths = np.hypot(*directions.T)

@@ -24,7 +24,7 @@ def drawable(states: Labels, coordinates: ArrayLike | None = None) -> bool:
 
 
 def draw_policy(
-    axis: "Axes",
+    axis: Axes,
     states: Labels,
     actions: Labels,
     policy: ArrayLike,

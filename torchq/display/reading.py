@@ -34,7 +34,7 @@ def as_numbers(labels: Labels) -> Numbers | None:
         values = np.fromiter(labels, float, len(labels))
         if np.abs(values).max() > 2**53 and not any(isinstance(label, float) for label in labels):
             return _as_long_integers(labels, values)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return None
     return values if np.isfinite(values).all() else None
 
@@ -63,7 +63,7 @@ def _as_long_integers(labels: Labels, rounded: Floats) -> Numbers | None:
     """Floats would merge identifiers of 16 digits or more."""
     try:
         return np.fromiter(labels, np.int64, len(labels))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return rounded if np.isfinite(rounded).all() else None
 
 

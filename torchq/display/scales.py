@@ -27,11 +27,11 @@ class Scale(NamedTuple):
     title: str = ""
     names: Labels | None = None  # of 0, 1, 2, ..., if the values only number categories
 
-    def of(self, chosen: Ints | Flags) -> "Scale":
+    def of(self, chosen: Ints | Flags) -> Scale:
         """The scale for some of the states."""
         return self._replace(values=self.values[chosen])
 
-    def evenly_spaced(self) -> tuple["Scale", float]:
+    def evenly_spaced(self) -> tuple[Scale, float]:
         """The scale and the width of its cells. Values that lie on no even lattice become categories."""
         levels, ranks = np.unique(self.values, return_inverse=True)
         width = float(np.diff(levels).min()) if len(levels) > 1 else 1.0
@@ -40,7 +40,7 @@ class Scale(NamedTuple):
             return self, width
         return Scale(ranks.astype(float), self.title, levels.tolist()), 1.0
 
-    def label(self, axis: "Axis") -> None:
+    def label(self, axis: Axis) -> None:
         """Gives a figure's x or y axis its title and ticks."""
         from matplotlib.ticker import MaxNLocator
 
@@ -74,7 +74,7 @@ def positions(states: Labels, coordinates: Floats | None) -> Positions | None:
         columns = np.asarray(coordinates, float).reshape(len(states), -1).T
         titles = getattr(states[0], "_fields", ())  # a named tuple's
         titles = titles if len(titles) == len(columns) else [""] * len(columns)
-        return Positions(everything, list(map(Scale, columns, titles)))
+        return Positions(everything, list(map(Scale, columns, titles, strict=True)))
     numbers = reading.as_numbers(states)
     if numbers is not None:
         return Positions(everything, [Scale(numbers.astype(float))])

@@ -20,7 +20,7 @@ MAX_ACROSS = 600  # periods, and states; of more, every k-th is drawn
 
 
 def draw_schedule(
-    axis: "Axes",
+    axis: Axes,
     states: Labels,
     actions: Labels,
     policy: Ints,

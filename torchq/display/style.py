@@ -40,7 +40,7 @@ def styled() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def plotting(axis: "Axes | None" = None) -> Iterator["Axes"]:
+def plotting(axis: Axes | None = None) -> Iterator[Axes]:
     """For a `plot` method: yields the given Axes, or those of a new pyplot figure, which a notebook shows."""
     if axis is not None:
         with styled():
@@ -67,7 +67,7 @@ def short(label: object, letters: int = MAX_LABEL) -> str:
     return "".join(char if char.isprintable() else "?" for char in text)
 
 
-def legend(axis: "Axes", entries: Sequence[tuple["Artist", str]]) -> None:
+def legend(axis: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
     """A legend beside the axes, whose names stay text."""
     if not entries:
         return

@@ -18,7 +18,7 @@ from torchq.engine.grid import Grid
 from torchq.engine.samplers import Sweep, Walk
 from torchq.engine.threads import Launch
 from torchq.kernel import Array, Num, index, primitives, vectors
-from torchq.kernel.compiler import Function, cached_copy, users_parts
+from torchq.kernel.compiler import cached_copy, users_parts
 from torchq.kernel.mistakes import explained
 from torchq.kernel.parts import pack
 from torchq.kernel.primitives import Static
@@ -70,11 +70,11 @@ def _compiled(kernel: Callable[..., None], types: tuple[numba.types.Type, ...], 
     try:
         with explained(users_parts(types)):
             return cuda.jit(types, cache=cacheable)(function)
-    except (RuntimeError, OSError):  # no writable cache folder
+    except RuntimeError, OSError:  # no writable cache folder
         return cuda.jit(types)(function)
 
 
-def _on_gpu(primitive: Callable[..., object]) -> Callable[[Function], Function]:
+def _on_gpu[Function: Callable[..., Any]](primitive: Callable[..., object]) -> Callable[[Function], Function]:
     """Registers the decorated function as the CUDA form of a primitive."""
 
     def register(form: Function) -> Function:

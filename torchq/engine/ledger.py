@@ -110,7 +110,7 @@ class Ledger:
         return type(self)({name: tensor[runs] for name, tensor in accounts.items()}, self.steps)
 
     @classmethod
-    def joined(cls, parts: list["Ledger"]) -> Self:
+    def joined(cls, parts: list[Ledger]) -> Self:
         """That of all the parts' runs, in order."""
         trimmed = [part.trimmed() for part in parts]
         if not all(trimmed):

@@ -24,13 +24,13 @@ class Played(NamedTuple):
     ended: Array  # false where the episode was cut at `max_steps`
 
     @classmethod
-    def new(cls, runs: int, episodes: int) -> "Played":
+    def new(cls, runs: int, episodes: int) -> Played:
         """With none played yet."""
         memory.require(BYTES_PER_EPISODE * runs * episodes, f"{runs * episodes:,} episodes", "lower episodes")
         shape = runs, episodes
         return cls(np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape, bool))
 
-    def first(self, episodes: int) -> "Played":
+    def first(self, episodes: int) -> Played:
         """Those of each run."""
         return Played._make(column[:, :episodes] for column in self)
 
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
     truncated: Array
 
     @classmethod
-    def new(cls, rows: int, coordinates: int) -> "Rows":
+    def new(cls, rows: int, coordinates: int) -> Rows:
         """With none written yet."""
         return cls(
             positions=np.zeros((rows, 2), np.int64),

@@ -2,11 +2,10 @@
 
 import glob
 from pathlib import Path
-from typing import TypeAlias
 
 import duckdb
 
-Database: TypeAlias = duckdb.DuckDBPyConnection
+type Database = duckdb.DuckDBPyConnection
 
 MAX_ERROR_LINES = 3  # of DuckDB's own message
 MAX_ERROR_LENGTH = 300  # characters

@@ -5,13 +5,13 @@ import datetime
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from torchq.hints import Dates
 
-Refusal: TypeAlias = Callable[[int, str], NoReturn]  # given a cell's index and its problem
+type Refusal = Callable[[int, str], NoReturn]  # given a cell's index and its problem
 
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {

@@ -22,7 +22,7 @@ def prepared(frame: object) -> tuple[object, list[str]]:
     return frame, list(names)
 
 
-def _from_pandas(frame: "pandas.DataFrame") -> tuple[object, list[str]]:
+def _from_pandas(frame: pandas.DataFrame) -> tuple[object, list[str]]:
     """An index becomes a column if it has a name that no column has, or if it holds dates."""
     index = frame.index
     levels = [
@@ -38,11 +38,11 @@ def _from_pandas(frame: "pandas.DataFrame") -> tuple[object, list[str]]:
     return readable, header
 
 
-def _holds_dates(index: "pandas.Index") -> bool:
+def _holds_dates(index: pandas.Index) -> bool:
     return index.dtype.kind == DATE_KIND or index.dtype.name.startswith("period")
 
 
-def _readable(column: "pandas.Series") -> "pandas.Series":
+def _readable(column: pandas.Series) -> pandas.Series:
     """DuckDB knows neither periods nor the intervals that `pandas.cut` makes."""
     kind = getattr(column.dtype, "categories", column).dtype.name
     if kind.startswith("period"):

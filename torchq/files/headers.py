@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn
 
 from torchq import checks
 from torchq.errors import InputError
@@ -48,8 +48,8 @@ MEANINGS = {
     "time": "puts the rows of a history in order",
 }
 
-Row: TypeAlias = Sequence[str | None]
-Cells: TypeAlias = Callable[[], list[str]]  # fetches some of a column's different cells
+type Row = Sequence[str | None]
+type Cells = Callable[[], list[str]]  # fetches some of a column's different cells
 
 
 class ColumnNames(NamedTuple):

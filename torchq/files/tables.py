@@ -39,7 +39,7 @@ def open_table(
     decimal: str | None = None,
     exact_labels: bool = False,
     sheet: str | None = None,
-) -> Iterator["Table"]:
+) -> Iterator[Table]:
     """Opens a file or a data frame that must have the `required` columns, and may have the `optional` ones.
 
     Those `on_request` are read only if they are mapped, or after `Table.take`. `columns` maps our names to the table's,

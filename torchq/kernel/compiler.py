@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -18,21 +18,21 @@ from numba.extending import overload, register_jitable
 from torchq.errors import InputError
 from torchq.kernel.mistakes import explained
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # No reference counting, and no exception on division by zero: both would put branches in the loop.
 # Fast-math flags are set for the CPU alone, because the CUDA compiler reads any of them as all of them.
 INLINE = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 PACKAGE = Path(__file__).parents[1]
 
 
-def shared(function: Function) -> Function:
+def shared[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a plain function that both back ends call as it is."""
     register_jitable(**INLINE)(function)
     return function
 
 
-def compiled_as(torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = None) -> Callable[[Function], Function]:
+def compiled_as[Function: Callable[..., Any]](
+    torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = None
+) -> Callable[[Function], Function]:
     """Registers the decorated function as the compiled form of a primitive."""
 
     def register(scalar_form: Function) -> Function:
@@ -46,7 +46,7 @@ def compiled_as(torch_form: Callable[..., Any], cpu_fastmath: set[str] | None = 
     return register
 
 
-def jit(function: Function) -> Function:
+def jit[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiles a numeric routine on its first call."""
 
     compiled: dict[Any, Callable[..., Any]] = {}

@@ -9,9 +9,10 @@ import abc
 import dataclasses
 import inspect
 import itertools
+from annotationlib import Format
 from collections import namedtuple
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numba
 import torch
@@ -20,7 +21,6 @@ from numba.extending import models, overload_method, register_model, typeof_impl
 
 from torchq.kernel.compiler import INLINE
 
-Tree = TypeVar("Tree")
 _serial = itertools.count()
 
 
@@ -55,7 +55,7 @@ class Part(abc.ABC):
             if not method_name.startswith("__"):
                 overload_method(cls.Type, method_name, jit_options=INLINE, strict=False)(_always(method))
 
-    def narrowed(self, base: type[Tree]) -> Tree:
+    def narrowed[Tree](self, base: type[Tree]) -> Tree:
         """The part as one of its base classes, on the same tensors."""
         return base(**{field.name: getattr(self, field.name) for field in _fields(base)})
 
@@ -79,7 +79,7 @@ def tensors(part: Any, prefix: str = "") -> Iterator[tuple[str, torch.Tensor, bo
             yield prefix + field.name, value, field.metadata.get("saved", True)
 
 
-def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], Any], prefix: str = "") -> Tree:
+def rebind[Tree](part: Tree, lookup: Callable[[str, torch.Tensor], Any], prefix: str = "") -> Tree:
     """A copy of the tree with each tensor replaced by `lookup(name, tensor)`."""
     copy = object.__new__(type(part))
     for name, value in vars(part).items():
@@ -91,7 +91,7 @@ def rebind(part: Tree, lookup: Callable[[str, torch.Tensor], Any], prefix: str =
     return copy
 
 
-def with_setting(part: Tree, name: str, value: Any) -> Tree:
+def with_setting[Tree](part: Tree, name: str, value: Any) -> Tree:
     """A copy of the tree in which every field of that name has the value."""
     copy = object.__new__(type(part))
     for key, old in vars(part).items():
@@ -118,5 +118,5 @@ def _always(method: Any) -> Callable[..., Any]:
     def choose(*_: Any, **__: Any) -> Any:
         return method
 
-    choose.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+    choose.__signature__ = inspect.signature(method, annotation_format=Format.FORWARDREF)  # type: ignore[attr-defined]
     return choose

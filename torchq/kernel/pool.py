@@ -5,15 +5,14 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-Result = TypeVar("Result")
 SMALL_JOB = 50_000  # updates for which waking threads costs more than it saves
 
 
-def in_parallel(calls: Sequence[Callable[[], Result]]) -> list[Result]:
+def in_parallel[Result](calls: Sequence[Callable[[], Result]]) -> list[Result]:
     """Makes the first call on this thread, and the others on the pool."""
     jobs = [_pool(os.getpid()).submit(call) for call in calls[1:]]
     try:
@@ -23,7 +22,9 @@ def in_parallel(calls: Sequence[Callable[[], Result]]) -> list[Result]:
     return [first, *(job.result() for job in jobs)]
 
 
-def shared_out(routine: Callable[..., Result], arguments: tuple[Any, ...], count: int, work: int) -> list[Result]:
+def shared_out[Result](
+    routine: Callable[..., Result], arguments: tuple[Any, ...], count: int, work: int
+) -> list[Result]:
     """Calls `routine(*arguments, first, last)` on a part of `range(count)` for each of torch's threads.
 
     Small `work`, counted in updates, stays on this thread.

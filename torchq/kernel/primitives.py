@@ -3,7 +3,7 @@
 A `Num` is a tensor with one entry per run under torch, and a single number in a compiled loop.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from numba.extending import overload
 
 from torchq.kernel.compiler import INLINE, compiled_as, shared
 
-Num: TypeAlias = Any
-Array: TypeAlias = Any
-Static: TypeAlias = tuple[tuple[()], ...]
-Count: TypeAlias = int | Static
+type Num = Any
+type Array = Any
+type Static = tuple[tuple[()], ...]
+type Count = int | Static
 
 MAX_UNROLLED = 8
 

@@ -59,12 +59,12 @@ class Registers:
     def splat(self, scalar: Any) -> Any:
         return self._shuffle(self.builder.insert_element(self.type(None), scalar, cgutils.int32_t(0)), [0] * SIMD_WIDTH)
 
-    def row(self, position: Any) -> "Registers":
+    def row(self, position: Any) -> Registers:
         row = copy.copy(self)
         row.data = self.builder.gep(self.data, [self.builder.mul(position, self.count)])
         return row
 
-    def dot(self, other: "Registers") -> Any:
+    def dot(self, other: Registers) -> Any:
         builder = self.builder
         total = cgutils.alloca_once_value(self.builder, self.type(None))
         with _loop(builder, self.count) as loop:
@@ -77,7 +77,7 @@ class Registers:
             )
         return builder.extract_element(sums, cgutils.int32_t(0))
 
-    def blend(self, kept: Any, amount: Any, other: "Registers") -> None:
+    def blend(self, kept: Any, amount: Any, other: Registers) -> None:
         kept = self.splat(kept)
         amount = self.splat(amount)
         with _loop(self.builder, self.count) as loop:

@@ -4,8 +4,9 @@ The C library's take twice as long, and are not inlined.
 """
 
 import math
+from collections.abc import Callable
 
-from torchq.kernel.compiler import Function, compiled_as
+from torchq.kernel.compiler import compiled_as
 
 LARGEST = 1e6  # past it, the C library reduces the angle
 ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number
@@ -18,7 +19,7 @@ SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 9))
 COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(1, 9))
 
 
-def _fused(function: Function) -> Function:
+def _fused[Function: Callable[..., object]](function: Function) -> Function:
     """Lets compiled code call it, with fused multiply-adds even where the caller has none."""
     return compiled_as(function, cpu_fastmath={"contract"})(function)
 

@@ -1,11 +1,11 @@
 """The keyword arguments of `MDP`'s constructors, for type checkers."""
 
 from collections.abc import Hashable
-from typing import Required, TypeAlias, TypedDict
+from typing import Required, TypedDict
 
 from torchq.hints import ByState, EndStates, Floats, Ints, LabelsLike, Numbers, TableOptions
 
-Start: TypeAlias = ByState | Hashable  # a distribution over the states, or one state's label or index
+type Start = ByState | Hashable  # a distribution over the states, or one state's label or index
 
 
 class ModelOptions(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Turns dense and sparse transition arrays into the arguments of `MDP.from_outcomes`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias, TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import scipy.sparse
@@ -12,9 +12,9 @@ from torchq.hints import ArrayLike, Flags, Floats, Ints, LabelsLike, Numbers
 from torchq.mdp import labels
 from torchq.mdp.arguments import LabelOptions, OutcomeArguments, PairOptions
 
-Sparse: TypeAlias = scipy.sparse.sparray | scipy.sparse.spmatrix
-Matrix: TypeAlias = Numbers | Sparse
-MatrixLike: TypeAlias = ArrayLike | Sparse | Sequence[ArrayLike | Sparse]
+type Sparse = scipy.sparse.sparray | scipy.sparse.spmatrix
+type Matrix = Numbers | Sparse
+type MatrixLike = ArrayLike | Sparse | Sequence[ArrayLike | Sparse]
 
 LAYOUTS = {"sas": "P[s,a,s']", "ass": "P[a,s,s']"}
 FORBIDDING = {"rewards": -np.inf, "costs": np.inf}  # the payment that makes a pair inadmissible

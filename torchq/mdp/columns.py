@@ -34,7 +34,7 @@ class Columns(NamedTuple):
         """Each row's flat index `state * n_actions + action`."""
         return self.state * len(self.actions) + self.action
 
-    def rows(self, chosen: Flags | Ints) -> "Columns":
+    def rows(self, chosen: Flags | Ints) -> Columns:
         """A copy of some rows, given by a mask or by their indices."""
         return self._replace(
             state=self.state[chosen],

@@ -93,5 +93,5 @@ def _table(core: gymnasium.Env) -> gym_checks.TransitionTable | None:
             for state in _numbers(core.observation_space)
             for action in _numbers(core.action_space)
         }
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except AttributeError, LookupError, TypeError, ValueError:
         return None

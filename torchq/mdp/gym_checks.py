@@ -3,7 +3,6 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import gymnasium
 import numpy as np
@@ -20,9 +19,9 @@ START_SLACK = 6  # resets by which it may miss besides, which matters for a rare
 FALSE_ALARMS = 1e-9  # the chance that a true table's frequencies are doubted
 LEAST_EXPECTED = 20  # draws of a pair's rarest outcome, for its frequencies to be tested
 
-Pair: TypeAlias = tuple[int, int]  # state, action
-Outcome: TypeAlias = tuple[int, float, bool]  # next state, reward, terminated
-TransitionTable: TypeAlias = dict[Pair, list[tuple[float, int, float, bool]]]  # each outcome after its probability
+type Pair = tuple[int, int]  # state, action
+type Outcome = tuple[int, float, bool]  # next state, reward, terminated
+type TransitionTable = dict[Pair, list[tuple[float, int, float, bool]]]  # each outcome after its probability
 
 
 def disagreement(core: gymnasium.Env, table: TransitionTable) -> str | None:

@@ -2,15 +2,13 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Protocol, TypeAlias, TypeGuard, TypeVar
+from typing import Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from torchq.errors import InputError
 from torchq.hints import Labels, LabelsLike
-
-Given = TypeVar("Given")
 
 
 class Series(Protocol):
@@ -28,7 +26,7 @@ class DataFrame(Series, Protocol):
     columns: Collection[Hashable]
 
 
-Labelled: TypeAlias = Mapping[Hashable, object] | Series
+type Labelled = Mapping[Hashable, object] | Series
 
 
 def checked_labels(name: str, given: LabelsLike | None, count: int) -> Labels:
@@ -47,7 +45,7 @@ def label_from_json(label: object) -> Hashable:
     return tuple(map(label_from_json, label)) if isinstance(label, list) else label
 
 
-def listed(values: Iterable[Given]) -> list[Given]:
+def listed[Given](values: Iterable[Given]) -> list[Given]:
     """A new list, with plain Python numbers in place of an array's or a tensor's."""
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
@@ -90,7 +88,7 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
 
 
-def aligned(
+def aligned[Given](
     name: str,
     value: Given,
     states: LabelsLike,
@@ -111,7 +109,7 @@ def by_state(
     match are refused, except for pandas' default ones, and for any while `building` a model that was given none.
     """
 
-    def ordered(
+    def ordered[Given](
         keys: Collection[Hashable], entries: Iterable[Given], labels: LabelsLike, kind: str
     ) -> list[Given | None]:
         places = positions(keys, labels)
@@ -141,7 +139,7 @@ def _entries(value: Labelled) -> list[object]:
     return [entry.tolist() if hasattr(entry, "tolist") and not is_labelled(entry) else entry for entry in entries]
 
 
-def _by_place(
+def _by_place[Given](
     name: str, keys: Labels, places: list[int | None], entries: Iterable[Given], count: int, kind: str
 ) -> list[Given | None]:
     if None in places:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import scipy.sparse
@@ -34,7 +34,6 @@ from torchq.mdp.starts import start_distribution
 if TYPE_CHECKING:
     import gymnasium
 
-Result = TypeVar("Result")
 POLICY = "policy"  # the label of the one action in a model that follows a policy
 BYTES_PER_OUTCOME = 50  # while a model is built
 
@@ -108,7 +107,7 @@ class MDP(Space):
         actions: LabelsLike | None = None,
         indexed: bool = False,
         **options: Unpack[MaskOptions],
-    ) -> "MDP":
+    ) -> MDP:
         """A model from 1-D columns, one entry per outcome. A pair that is not listed is inadmissible.
 
         List a next state more than once to give it a random reward. Whole numbers are indices, unless one is negative
@@ -129,7 +128,7 @@ class MDP(Space):
         states: LabelsLike | None = None,
         coordinates: ByState | None = None,
         max_states: int = search.MAX_STATES,
-    ) -> "MDP":
+    ) -> MDP:
         """A model of the states that can be reached from the start, in natural order.
 
         States and actions are any hashable labels, whole numbers included.
@@ -164,7 +163,7 @@ class MDP(Space):
         terminated: MatrixLike | ByState | None = None,
         layout: str = "sas",
         **options: Unpack[LabelOptions],
-    ) -> "MDP":
+    ) -> MDP:
         """A model from `P[s,a,s']` and `rewards[s]`, `[s,a]` or `[s,a,s']`. `terminated` is shaped like them.
 
         `layout="ass"` reads pymdptoolbox's `P[a,s,s']` and `R[a,s,s']`. P may also be a list of sparse
@@ -184,20 +183,20 @@ class MDP(Space):
         *,
         costs: ArrayLike | None = None,
         **options: Unpack[PairOptions],
-    ) -> "MDP":
+    ) -> MDP:
         """A model from QuantEcon's state-action pairs form: pair i moves by `P[i,:]` and pays `rewards[i]`."""
         outcomes = arrays.pairs_form(state, action, P, payments(rewards, costs), options)
         return cls.from_outcomes(**outcomes, indexed=True)
 
     @classmethod
-    def from_gymnasium(cls, env: "str | gymnasium.Env", **make_options: object) -> "MDP":
+    def from_gymnasium(cls, env: str | gymnasium.Env, **make_options: object) -> MDP:
         """The exact model of a toy-text environment, given by id or as an object."""
         from torchq.mdp.gym import published_outcomes  # Gymnasium is imported only if it is used
 
         return cls.from_outcomes(**published_outcomes(env, make_options), indexed=True)
 
     @classmethod
-    def load(cls, path: TableLike, **options: Unpack[LoadOptions]) -> "MDP":
+    def load(cls, path: TableLike, **options: Unpack[LoadOptions]) -> MDP:
         """A model from a .csv, .parquet, .xlsx or .npz file, or from a data frame.
 
         Options: `start`, `layout`, `end_states`, `columns`, `decimal`, `encoding`, `exact_labels` and `sheet`.
@@ -233,7 +232,7 @@ class MDP(Space):
         """[S]: the states in which nothing is ever paid again, whatever is done."""
         return ends.at_rest(self.outcomes, self.active)
 
-    def with_free_loops_ended(self) -> "MDP":
+    def with_free_loops_ended(self) -> MDP:
         """The model in which an end state that is written as a free self-loop terminates, as it must at gamma = 1.
 
         So does any set of states that pays nothing and is never left. With none of those, it is this model.
@@ -248,7 +247,7 @@ class MDP(Space):
         )
         return matrix.copy() if pairs is None else matrix[pairs]
 
-    def under(self, policy: PolicyLike) -> "MDP":
+    def under(self, policy: PolicyLike) -> MDP:
         """The one-action model that follows a policy: [S] actions or [S,A] probabilities."""
         outcomes = self.outcomes
         pair = outcomes.pair
@@ -267,7 +266,7 @@ class MDP(Space):
         probability = weight[kept] * outcomes.probability[kept]
         return MDP(columns, probability, minimize=self.minimize, start=self.initial, coordinates=self.coordinates)
 
-    def cached(self, name: str, key: object, compute: Callable[[], Result]) -> Result:
+    def cached[Result](self, name: str, key: object, compute: Callable[[], Result]) -> Result:
         """Keeps the latest result of each name, such as the exact solution for the last gamma."""
         if name not in self._memo or self._memo[name][0] != key:
             self._memo.pop(name, None)
@@ -280,7 +279,7 @@ class MDP(Space):
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_memo": {}}
 
-    def _free_loops_ended(self) -> "MDP | None":
+    def _free_loops_ended(self) -> MDP | None:
         looping = ends.in_free_loops(self.outcomes, self.at_rest & self.active)
         if not looping.size:
             return None

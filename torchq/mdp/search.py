@@ -4,7 +4,7 @@ import itertools
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from torchq.mdp import labels
 from torchq.mdp.columns import MAX_REWARD, Columns
 from torchq.mdp.space import require_table
 
-OutcomeFunction: TypeAlias = Callable[..., Iterable[Sequence[object]]]  # of a state and an action
-ActionFunction: TypeAlias = Callable[..., Iterable[Hashable]]  # of a state
+type OutcomeFunction = Callable[..., Iterable[Sequence[object]]]  # of a state and an action
+type ActionFunction = Callable[..., Iterable[Hashable]]  # of a state
 
 MAX_STATES = 200_000  # by default; an unbounded search reaches it within seconds
 MAX_OUTCOMES_OF_A_PAIR = 1_000_000
@@ -162,7 +162,7 @@ class _Walk:
                 self.probability.append(cast(float, probability))
                 self.reward.append(cast(float, reward))
                 is_well_formed = terminated in (False, True)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 is_well_formed = False
             if not is_well_formed:
                 raise InputError(f"each outcome must be {OUTCOME_FORM}; got {outcome!r}")

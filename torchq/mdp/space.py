@@ -1,7 +1,7 @@
 """The states and actions of a problem, without its dynamics."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +10,7 @@ from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
 from torchq.hints import ArrayLike, ByState, Flags, Floats, Labels, LabelsLike, PolicyLike
 from torchq.mdp import labels, policies
-from torchq.mdp.labels import Given
 
-Values = TypeVar("Values", float, Floats, torch.Tensor)
 MAX_PAIRS = 2**31 - 2**20  # compiled loops index with 32 bits
 BYTES_PER_PAIR = 48  # for the few tables of floats that any use of a space needs
 
@@ -84,7 +82,7 @@ class Space:
         """The factor between the user's numbers and torchq's, which are always maximised: -1 for costs, or else 1."""
         return -1.0 if self.minimize else 1.0
 
-    def signed(self, maximised: Values) -> Values:
+    def signed[Values: (float, Floats, torch.Tensor)](self, maximised: Values) -> Values:
         """Values that are maximised, in the user's sign. Adding 0 turns the -0.0 of a zero cost into 0.0."""
         return self.sign * maximised + 0.0
 
@@ -98,7 +96,7 @@ class Space:
         """[S]: the states in which no choice matters. Without a model, those that have no action."""
         return np.asarray(~self.admissible.any(1))
 
-    def aligned(self, name: str, value: Given, missing: object = np.nan) -> Given | list[object]:
+    def aligned[Given](self, name: str, value: Given, missing: object = np.nan) -> Given | list[object]:
         """A dict, Series or DataFrame in the order of the states and actions. Anything else stays as it is."""
         return labels.aligned(name, value, self.states, self.actions, missing)
 
@@ -148,7 +146,7 @@ class Space:
             "bounds": self.bounds,
         }
 
-    def require_same(self, other: "Space", what: str) -> None:
+    def require_same(self, other: Space, what: str) -> None:
         """Refuses to use a learner made for this space on another one."""
         if other.shape != self.shape:
             raise InputError(

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-AnyPolicy: TypeAlias = PolicyLike | Callable[[Any], object]
+type AnyPolicy = PolicyLike | Callable[[Any], object]
 
 AS_TODAY = "as today"  # stands for the logged mix in tables and figures
 CHANGED = "Changes from today"
@@ -132,11 +132,11 @@ class Advice(abc.ABC):
         """The columns of `to_frame`, for use without pandas."""
         return table_rows(self._columns(level), self.order)
 
-    def to_frame(self, level: float = 0.95) -> "pandas.DataFrame":
+    def to_frame(self, level: float = 0.95) -> pandas.DataFrame:
         """By state: the action, today's most common one and its share, whether that changes, and the rows behind it."""
         return frame(self.table(level), "state")
 
-    def plot(self, axis: "Axes | None" = None) -> "Axes":
+    def plot(self, axis: Axes | None = None) -> Axes:
         """Draws the policy over a line or a plane of states, and marks what changes from today."""
         with style.plotting(axis) as drawn:
             draw_policy(drawn, self.states, *self.choices, **self.drawing_options)

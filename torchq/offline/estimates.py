@@ -40,7 +40,7 @@ class Estimate:
     level: float
     unseen: float = 0.0
 
-    def signed(self, sign: float) -> "Estimate":
+    def signed(self, sign: float) -> Estimate:
         """The estimate times 1 or -1."""
         if sign > 0:
             return self
@@ -74,7 +74,7 @@ class Influence(NamedTuple):
     slope: Floats
 
     @classmethod
-    def on(cls, valuation: Valuation, tally: Tally, goal: Goal) -> "Influence":
+    def on(cls, valuation: Valuation, tally: Tally, goal: Goal) -> Influence:
         """A row counts for its own action, and for going on as logged."""
         targets = tally.targets(valuation.values, goal.discount)
         action = tally.pair % tally.shape[1]
@@ -83,7 +83,7 @@ class Influence(NamedTuple):
         residuals = targets - valuation.q[tally.state, action], targets - valuation.q[tally.state, AS_LOGGED]
         return cls(own * residuals[0] + mixed * residuals[1], own + mixed)
 
-    def less(self, other: "Influence") -> "Influence":
+    def less(self, other: Influence) -> Influence:
         """The influence on the difference of two values."""
         return Influence(self.mean - other.mean, self.slope - other.slope)
 
@@ -134,7 +134,7 @@ def winners_curse(
     amounts = []
     variances = []
     for split, choices in zip(folds.splits(tallied), others, strict=True):
-        by_fold = list(map(luck, split, choices))
+        by_fold = list(map(luck, split, choices, strict=True))
         amounts.append(np.sum(by_fold))
         # Each fold also helps to choose the others' policies, which adds as much variance again.
         variances.append(2 * len(by_fold) * np.var(by_fold))

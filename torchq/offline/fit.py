@@ -49,10 +49,10 @@ def fit(log: Log, gamma: float, algo: None = None, *, features: Features) -> Lin
 
 
 @overload
-def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> "Fit": ...
+def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> Fit: ...
 
 
-def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> "Fit | LinearFit":
+def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options: Any) -> Fit | LinearFit:
     """What to do in each state of a log, and what that is worth.
 
     It solves the log's empirical model or, with `features=`, runs least-squares policy iteration.

@@ -33,7 +33,7 @@ class Whitening(NamedTuple):
     mixing: Floats
 
     @classmethod
-    def of(cls, raw: Floats, rows: Floats) -> "Whitening":
+    def of(cls, raw: Floats, rows: Floats) -> Whitening:
         """Directions in which the rows do not vary are dropped."""
         shares = rows / rows.sum()
         mean = shares @ raw

@@ -22,7 +22,7 @@ class Surprises(NamedTuple):
     gain: Floats
 
     @classmethod
-    def under(cls, valuation: Valuation, gamma: float, tallied: TalliedRows, evidence: Evidence) -> "Surprises":
+    def under(cls, valuation: Valuation, gamma: float, tallied: TalliedRows, evidence: Evidence) -> Surprises:
         """Those of the targets r + gamma * V(landing), with a policy's V."""
         tally = tallied.tally
         targets = tally.targets(valuation.values, gamma)
@@ -36,7 +36,7 @@ class Surprises(NamedTuple):
             _largest_elsewhere(np.maximum.reduceat(residual + highest, tally.firsts), action) ** 2,
         )
 
-    def capped(self, other: "Surprises") -> "Surprises":
+    def capped(self, other: Surprises) -> Surprises:
         """The smaller of each."""
         loss = np.minimum(self.loss, other.loss)
         return Surprises(min(self.typical, other.typical), loss, np.minimum(self.gain, other.gain))

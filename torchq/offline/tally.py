@@ -59,7 +59,7 @@ class Tally:
         """By outcome, the sum of squared differences between the rows' targets and the [S,A] means."""
         return self.count * (targets - means.ravel()[self.pair]) ** 2 + self.scatter
 
-    def without(self, held_out: Sums) -> "Tally":
+    def without(self, held_out: Sums) -> Tally:
         """The tally in which some rows count for next to nothing."""
         removed = 1 - HELD_OUT_WEIGHT
         count = self.count - removed * held_out.rows

@@ -1,14 +1,13 @@
 """Gridworlds drawn as text."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 from torchq import checks
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.problems.rows import OutcomeRow, from_rows
 
-Place: TypeAlias = tuple[int, int]  # row, column
+type Place = tuple[int, int]  # row, column
 
 CLIFF = "............", "............", "............", "SCCCCCCCCCCG"
 MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}  # clockwise

@@ -1,12 +1,12 @@
 """Builds a model from its outcomes, written one a row."""
 
 from collections.abc import Iterable
-from typing import TypeAlias, Unpack
+from typing import Unpack
 
 from torchq.mdp.arguments import LabelOptions
 from torchq.mdp.model import MDP
 
-OutcomeRow: TypeAlias = tuple[int, int, int, float, float, bool]
+type OutcomeRow = tuple[int, int, int, float, float, bool]
 
 
 def from_rows(rows: Iterable[OutcomeRow], **options: Unpack[LabelOptions]) -> MDP:

@@ -98,19 +98,19 @@ class Exploration(Part):
 
     # On the host.
 
-    def copy_for(self, space: Space) -> "Exploration":
+    def copy_for(self, space: Space) -> Exploration:
         """The setting as an agent keeps it, safe from later edits of its arrays."""
         return self
 
-    def as_part(self, space: Space, runs: int) -> "Exploration":
+    def as_part(self, space: Space, runs: int) -> Exploration:
         """The setting in the form that a rule on this space runs, with any state that it keeps for each run."""
         return self
 
-    def in_the_end(self) -> "Exploration":
+    def in_the_end(self) -> Exploration:
         """The setting with the number that its schedule comes to, if it has one."""
         return self
 
-    def for_block(self, progress: Progress) -> "Exploration":
+    def for_block(self, progress: Progress) -> Exploration:
         """That part, without the work that no run needs before the next review."""
         return self
 

@@ -49,7 +49,7 @@ class Counting(GlobalGain):
     keys: int  # the largest
 
     @classmethod
-    def new(cls, schedule: Schedule, space: Space, runs: int) -> "Counting":
+    def new(cls, schedule: Schedule, space: Space, runs: int) -> Counting:
         """With no room yet; see `grown`."""
         landings = space.n_states + 1
         keys = (space.admissible.size + 1) * landings

@@ -65,13 +65,13 @@ class Randomized(Exploration):
         chance = self.policy[index(pair)] + TINY  # never all zero, whatever a live mask forbids
         return chance * real(score > -math.inf)
 
-    def copy_for(self, space: Space) -> "Randomized":
+    def copy_for(self, space: Space) -> Randomized:
         return Randomized(self.fixed_policy(space))
 
     def follows_values(self) -> bool:
         return False
 
-    def as_part(self, space: Space, runs: int) -> "Randomized":
+    def as_part(self, space: Space, runs: int) -> Randomized:
         """The policy flattened, with a row for the end state."""
         return Randomized(torch.from_numpy(np.append(self.fixed_policy(space), np.ones(space.n_actions))))
 

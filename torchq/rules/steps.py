@@ -61,7 +61,7 @@ class Schedule(Setting):
         """The schedule as the output shows it."""
         return repr(self)
 
-    def scaled(self, factor: float) -> "Schedule":
+    def scaled(self, factor: float) -> Schedule:
         """With every step times the factor. The schedules that torchq picks by itself define it."""
         raise NotImplementedError
 
@@ -88,7 +88,7 @@ class Harmonic(Schedule):
     def formula(self) -> str:
         return f"{self.gain:.5g}/(n + {self.offset:.5g})"
 
-    def scaled(self, factor: float) -> "Harmonic":
+    def scaled(self, factor: float) -> Harmonic:
         return Harmonic(self.gain * factor, self.offset)
 
 
@@ -118,7 +118,7 @@ class Polynomial(Schedule):
     def formula(self) -> str:
         return f"{self.scale:.3g}/n^{self.exponent:g}"
 
-    def scaled(self, factor: float) -> "Polynomial":
+    def scaled(self, factor: float) -> Polynomial:
         return type(self)(self.exponent, self.scale * factor)
 
 
@@ -141,7 +141,7 @@ class InverseRoot(Schedule):
     def formula(self) -> str:
         return f"{self.first:.3g}/sqrt(1 + n/{self.hold:g})"
 
-    def scaled(self, factor: float) -> "InverseRoot":
+    def scaled(self, factor: float) -> InverseRoot:
         return InverseRoot(self.first * factor, self.hold)
 
 

@@ -59,7 +59,7 @@ class Tuner(Part):
     def note_error(self, rule: Followed, lane: Num, step: Transition, error: Num) -> None:
         """Called with each temporal difference."""
 
-    def for_block(self, progress: Progress) -> "Tuner":
+    def for_block(self, progress: Progress) -> Tuner:
         """The tuner without the work that no lane needs before the next review."""
         return self
 

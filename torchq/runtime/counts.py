@@ -69,7 +69,7 @@ def _model(counting: Counting, space: Space, run: int) -> MDP | None:
 def _solved(model: MDP, gamma: float) -> Optimum:
     try:
         return optimum(model, gamma)
-    except (NoSolutionError, ConvergenceError):
+    except NoSolutionError, ConvergenceError:
         if gamma < 1:
             raise
         return optimum(model, PATIENT)  # few samples can make a loop that the true model lacks

@@ -113,5 +113,5 @@ def _unstable(state: RuleState, run: int, recursion: Recursion) -> bool:
         dynamics = Dynamics.at_exact(recursion).at(np.where(recursion.mdp.admissible, scores, -np.inf))
         slope, _ = dynamics.mean_update()
         return np.linalg.eigvals(preconditioning(dynamics, slope, 1.0) @ slope).real.max() > 0
-    except (TorchqError, np.linalg.LinAlgError):
+    except TorchqError, np.linalg.LinAlgError:
         return False

@@ -70,7 +70,9 @@ class GridState(RuleState):
     @property
     def members(self) -> list[Member]:
         """With their states on the buffers as they now are."""
-        if len(self._viewed) != len(self.buffers) or any(map(operator.is_not, self._viewed, self.buffers.values())):
+        if len(self._viewed) != len(self.buffers) or any(
+            map(operator.is_not, self._viewed, self.buffers.values(), strict=True)
+        ):
             self._viewed = list(self.buffers.values())
             for number, member in enumerate(self._members):
                 names = [*(name for name, _, _ in tensors(member.rule)), *self.counter_names]

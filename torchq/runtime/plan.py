@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -21,11 +20,9 @@ from torchq.runtime.tuning import FROM_SAMPLES, FROM_USER, Tuning
 from torchq.theory.recursion import Exact, Recursion
 from torchq.values.layout import FiniteLayout, Layout
 
-OwnOptions = TypeVar("OwnOptions", bound=Options, covariant=True)
-
 
 @dataclass(frozen=True, eq=False)
-class Plan(Generic[OwnOptions]):
+class Plan[OwnOptions: Options]:
     """All that is fixed about an agent. `agent.resolved` holds it."""
 
     algorithm: str  # the class's name

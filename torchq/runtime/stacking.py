@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from torchq.errors import InputError
-from torchq.kernel.parts import Part, Tree, tensors
+from torchq.kernel.parts import Part, tensors
 from torchq.kernel.varying import ByRun
 
 
@@ -16,7 +16,7 @@ def names_by_run(rule: Part, with_more_runs: Part) -> set[str]:
     return {name for (name, tensor, _), (_, larger, _) in both if tensor.shape != larger.shape}
 
 
-def stacked(parts: Sequence[Tree], setting: torch.Tensor, by_run: Collection[str] = (), prefix: str = "") -> Tree:
+def stacked[Tree](parts: Sequence[Tree], setting: torch.Tensor, by_run: Collection[str] = (), prefix: str = "") -> Tree:
     """Tensors that are `by_run` are put end to end, and any other field in which the parts differ becomes a `ByRun`."""
     first = parts[0]
     other = next((part for part in parts if type(part) is not type(first)), None)

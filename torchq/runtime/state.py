@@ -132,7 +132,7 @@ class RuleState:
     @property
     def parts(self) -> Rule:
         """The rule on the module's buffers, for reading. It is the same object until they move or an option changes."""
-        if any(map(operator.is_not, self._bound_to, self.buffers.values())):
+        if any(map(operator.is_not, self._bound_to, self.buffers.values(), strict=False)):
             self.bind(self._parts)
         return self._parts
 
@@ -161,11 +161,11 @@ class RuleState:
             rule = dataclasses.replace(rule, average=dataclasses.replace(rule.average, burn_in=burn_in))
         return rule.configured(progress)
 
-    def by_setting(self) -> list["RuleState"]:
+    def by_setting(self) -> list[RuleState]:
         """The states of all the runs in order, in parts that have one setting each."""
         return [self]
 
-    def by_baseline(self) -> list["RuleState"]:
+    def by_baseline(self) -> list[RuleState]:
         """The same, in parts that have one delta each."""
         return [self]
 

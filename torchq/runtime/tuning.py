@@ -20,7 +20,7 @@ class Tuning:
     end_share: float = 1.0  # how far Q is recovered from the end state, not the baseline; less only in old checkpoints
 
     @classmethod
-    def both(cls, schedule: Schedule, source: str) -> "Tuning":
+    def both(cls, schedule: Schedule, source: str) -> Tuning:
         """One schedule for both samplings."""
         return cls(schedule, schedule, source)
 

@@ -12,7 +12,7 @@ compiled on floats, which their hints show, and as plain Python on decimals.
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from torchq.kernel import primitives
 from torchq.kernel.compiler import jit, shared
 from torchq.solvers.model import Policy, Rows
 
-Number = TypeVar("Number", float, Decimal)
 index: Callable[[int], int] = primitives.index  # never given a tensor here, so an indexed entry is one number
 
 EPSILON = float(np.finfo(float).eps)
@@ -31,7 +30,7 @@ AVERAGE = -1  # the row of `values` that has the average reward
 STATES = slice(None, -2)  # the rows that belong to the states
 
 
-class Terms(NamedTuple, Generic[Number]):
+class Terms[Number: (float, Decimal)](NamedTuple):
     """The constants of the equation and of its slack, all floats or all decimals."""
 
     gamma: Number

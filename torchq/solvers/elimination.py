@@ -85,7 +85,7 @@ class Elimination(Evaluator[Decimal]):
         self.values[AVERAGE, HIGH] = average[0]
         return True
 
-    def _precise_factors(self, pairs: list[int]) -> "Factors":
+    def _precise_factors(self, pairs: list[int]) -> Factors:
         """A chain that lasts 10^k steps costs k digits in the differences of its values, and k more in its average."""
         while True:
             factors = Factors(self.rows, pairs, self.gamma, self.max_updates)

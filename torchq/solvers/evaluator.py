@@ -3,20 +3,20 @@
 import abc
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from torchq.hints import Floats
 from torchq.kernel.pool import shared_out
-from torchq.solvers.bellman import Number, Terms
+from torchq.solvers.bellman import Terms
 from torchq.solvers.model import DecimalRows, Model, Policy, Rows
 
 FIRST_CAUTION = 4  # slacks that an advantage must pass to count, until rounding is seen to switch actions
 
 
-class Evaluator(abc.ABC, Generic[Number]):
+class Evaluator[Number: (float, Decimal)](abc.ABC):
     """Holds the values of the last policy that it evaluated, and each pair's advantage and slack under them.
 
     At gamma = 1 a policy must be sure to end if the model is episodic. Otherwise it must have one long-run average,

@@ -11,7 +11,7 @@ import numpy as np
 from torchq.errors import ConvergenceError, NoSolutionError
 from torchq.hints import Flags, Floats
 from torchq.solvers import elimination
-from torchq.solvers.bellman import AVERAGE, EPSILON, HIGH, LOW, STATES, Number
+from torchq.solvers.bellman import AVERAGE, EPSILON, HIGH, LOW, STATES
 from torchq.solvers.elimination import Elimination
 from torchq.solvers.evaluator import FIRST_CAUTION, Evaluator
 from torchq.solvers.model import Model, Policy, first_best
@@ -94,7 +94,7 @@ def _in_floats(model: Model, gamma: float, policy: Policy, acceptable: Check | N
     return proof
 
 
-def _iterate(evaluator: Evaluator[Number], policy: Policy, acceptable: Check | None) -> Proof:
+def _iterate[Number: (float, Decimal)](evaluator: Evaluator[Number], policy: Policy, acceptable: Check | None) -> Proof:
     """Improves the policy in place, so that after a failure another arithmetic can go on from it."""
     seen: set[tuple[bytes, bool]] = set()
     switched = evaluator.model.n_actions > 1
@@ -116,7 +116,7 @@ def _iterate(evaluator: Evaluator[Number], policy: Policy, acceptable: Check | N
     raise ConvergenceError("policy iteration keeps switching between actions that differ by little more than rounding")
 
 
-def _proof(evaluator: Evaluator[Number], policy: Policy) -> Proof:
+def _proof[Number: (float, Decimal)](evaluator: Evaluator[Number], policy: Policy) -> Proof:
     model = evaluator.model
     pairs = model.pairs(policy)
     advantage = evaluator.advantages.ravel()[pairs]

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Hashable
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -16,7 +16,7 @@ from torchq.kernel.pool import shared_out
 from torchq.kernel.primitives import index
 from torchq.mdp.model import MDP
 
-Policy: TypeAlias = Ints  # an action for each state
+type Policy = Ints  # an action for each state
 
 MAX_BAND = 40  # the longest move, along the order of the states, for which a banded LU is used
 
@@ -33,11 +33,11 @@ class Rows(NamedTuple):
     reward: Floats
 
     @classmethod
-    def of(cls, mdp: MDP) -> "Rows":
+    def of(cls, mdp: MDP) -> Rows:
         """The rows of all of an MDP's pairs, which share its memory."""
         return cls(mdp.outcomes.offsets, mdp.outcomes.probability, mdp.outcomes.landing, mdp.mean_reward)
 
-    def selected(self, chosen: Ints) -> "Rows":
+    def selected(self, chosen: Ints) -> Rows:
         """A copy of the chosen rows, in that order."""
         offsets = _offsets(self.offsets, chosen)
         rows = Rows(offsets, np.empty(offsets[-1]), np.empty(offsets[-1], np.int32), np.empty(len(chosen)))
@@ -69,7 +69,7 @@ class Model:
     sign: float  # for messages: -1 if the user gave costs
 
     @classmethod
-    def of(cls, mdp: MDP) -> "Model":
+    def of(cls, mdp: MDP) -> Model:
         """An MDP without the states that have no action."""
         whole = cls(Rows.of(mdp), mdp.n_actions, mdp.episodic, np.arange(mdp.n_states), mdp.states, mdp.sign)
         return whole.restricted(mdp.active)
@@ -102,17 +102,17 @@ class Model:
         """[S]: the row that a policy takes in each state."""
         return np.arange(self.n_states) * self.n_actions + policy
 
-    def following(self, policy: Policy) -> "Model":
+    def following(self, policy: Policy) -> Model:
         """The chain of a policy."""
         if self.n_actions == 1:
             return self
         return dataclasses.replace(self, rows=self.rows.selected(self.pairs(policy)), n_actions=1)
 
-    def paying(self, reward: Floats) -> "Model":
+    def paying(self, reward: Floats) -> Model:
         """The same moves, with another mean reward for each pair."""
         return dataclasses.replace(self, rows=self.rows._replace(reward=np.ascontiguousarray(reward)))
 
-    def restricted(self, kept: Flags) -> "Model":
+    def restricted(self, kept: Flags) -> Model:
         """The model on the kept states. A move to any other state ends."""
         if kept.all():
             return self

@@ -2,7 +2,6 @@
 
 import dataclasses
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +16,6 @@ from torchq.solvers.average import average_reward
 from torchq.solvers.iteration import Proof, policy_iteration, require_finite
 from torchq.solvers.model import Model, Policy, Rows, first_best
 from torchq.solvers.total import total_reward
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -91,7 +88,7 @@ def _optimum(mdp: MDP, gamma: float) -> Optimum:
         relative = (proof.high - proof.high[smallest]) + (proof.low - proof.low[smallest])
         level = (1 - gamma) * float(proof.high[smallest])
 
-    def on_all_states(part: NDArray[Scalar]) -> NDArray[Scalar]:
+    def on_all_states[Scalar: np.generic](part: NDArray[Scalar]) -> NDArray[Scalar]:
         if model.n_states == mdp.n_states:
             return part
         whole = np.zeros((mdp.n_states, *part.shape[1:]), part.dtype)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torchq.mdp.columns import MAX_REWARD, Columns
 from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 
-ByPeriod: TypeAlias = MDP | Sequence[MDP] | Callable[[int], MDP]
+type ByPeriod = MDP | Sequence[MDP] | Callable[[int], MDP]
 
 BYTES_PER_STATE = 16  # a value and an action in each period
 

@@ -62,11 +62,11 @@ class Solution:
         """The columns state, action and value, without pandas."""
         return {"state": self.states, "action": self.model.action_labels(self.policy), "value": self.v}
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """The action and the value, indexed by state."""
         return frame(self.table(), index="state")
 
-    def plot(self, axis: "Axes | None" = None) -> "Axes":
+    def plot(self, axis: Axes | None = None) -> Axes:
         """Draws the policy as thresholds, a heat map or arrows, on the given Axes or on new ones."""
         with plotting(axis) as axis:
             model = self.model
@@ -135,11 +135,11 @@ class HorizonSolution:
             "value": self.v[:-1, order].ravel(),
         }
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """The action and the value, indexed by period and state."""
         return frame(self.table(), index=["period", "state"])
 
-    def plot(self, axis: "Axes | None" = None, *, period: int | None = None) -> "Axes":
+    def plot(self, axis: Axes | None = None, *, period: int | None = None) -> Axes:
         """Draws the action by period and state, or one period's policy. States on a plane show period 0 by default."""
         period = None if period is None else checks.whole("period", period, 0, self.horizon - 1)
         model = self.models[period or 0]

@@ -1,7 +1,7 @@
 """Turns the rows of a log, as they were kept, into transitions."""
 
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from torchq.mdp.empirical import FEW_ROWS
 from torchq.sources import periods
 from torchq.sources.times import Times
 
-Refusal: TypeAlias = Callable[[int, str, str], NoReturn]  # given a row, our name for a column, and the cell's problem
+type Refusal = Callable[[int, str, str], NoReturn]  # given a row, our name for a column, and the cell's problem
 
 MAX_COUNT = 10**12
 CHAINED_SHARE = 0.9  # of rows that begin where the one before led, from which rows with no time count as in order

@@ -56,7 +56,7 @@ class Log(Source):
 
     kind = "the log"
     ignored_columns: Sequence[str] = ()  # of the file that it was loaded from
-    _notation: "Notation | None" = None  # of that file's numbers
+    _notation: Notation | None = None  # of that file's numbers
 
     def __init__(
         self,
@@ -84,7 +84,7 @@ class Log(Source):
         self._keep(transitions(records, period), cost is not None, getattr(state, "columns", None))
 
     @classmethod
-    def of(cls, columns: Columns, minimize: bool) -> "Log":
+    def of(cls, columns: Columns, minimize: bool) -> Log:
         """A log of columns that torchq has made itself."""
         log = cls.__new__(cls)
         log._keep(Transitions(columns, None, []), minimize, None)
@@ -101,7 +101,7 @@ class Log(Source):
         states: LabelsLike | None = None,
         actions: LabelsLike | None = None,
         **options: Unpack[TableOptions],
-    ) -> "Log":
+    ) -> Log:
         """A log from a CSV, Parquet or .xlsx file, or from a pandas, polars or pyarrow frame.
 
         Options: `columns={"id": "machine", "time": "date", "state": ["wear", "age"]}`, `decimal`, `encoding`,

@@ -3,7 +3,7 @@
 import reprlib
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from torchq.rules.choice import evenly
 from torchq.sources.copies import Callback, Copies
 from torchq.values.scorers import LinearScorer
 
-AnyPolicy: TypeAlias = Learner | Callable[[Any], object] | PolicyLike | None
+type AnyPolicy = Learner | Callable[[Any], object] | PolicyLike | None
 
 
 def drawn(space: Space, table: Floats | None) -> Drawn:

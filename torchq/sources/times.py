@@ -16,7 +16,7 @@ class Times(NamedTuple):
     rank: Ints  # each row's index into them
 
     @classmethod
-    def of(cls, values: Dates | Floats, value_of_row: Ints | None = None) -> "Times":
+    def of(cls, values: Dates | Floats, value_of_row: Ints | None = None) -> Times:
         """From some times, and each row's index among them. By default there is one for each row."""
         ticks = (values - values.min()).astype(float)
         if ticks.max() < codes.SLOTS_PER_ROW * len(ticks) and (ticks == np.rint(ticks)).all():

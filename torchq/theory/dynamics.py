@@ -36,11 +36,11 @@ class Dynamics:
     cells: Floats | None = None  # the values at which a rule's own update is linearised
 
     @classmethod
-    def at_exact(cls, recursion: Recursion) -> "Dynamics":
+    def at_exact(cls, recursion: Recursion) -> Dynamics:
         """With the policies of a table that has converged."""
         return cls(recursion, recursion.exact.policy, recursion.exploring_policy(recursion.exact.q))
 
-    def at(self, scores: Floats, end: float = 0.0, keep_rates: bool = False) -> "Dynamics":
+    def at(self, scores: Floats, end: float = 0.0, keep_rates: bool = False) -> Dynamics:
         """With the policies of a learner whose [S,A] values, and whose value of the end state, are these."""
         exploring = self.recursion.exploring_policy(scores)
         cells = np.append(np.where(self.mdp.admissible, scores, 0), end)

@@ -39,7 +39,7 @@ class Predictable(Protocol):
         """What the learner would do on the model."""
 
 
-def predict(agent: Predictable, mdp: MDP, sampling: str | None = None) -> "Prediction":
+def predict(agent: Predictable, mdp: MDP, sampling: str | None = None) -> Prediction:
     """Predicts the agent's limit and error on a model, as it is configured. It leaves the agent unchanged.
 
     `sampling` defaults to the agent's last, at first "trajectory".

@@ -68,7 +68,7 @@ class Recursion:
     initial: Floats  # the mean initial value, in the user's sign: one number, or [S,A]
     solve: Callable[[MDP], Exact]
     scores: Callable[[], torch.Tensor] | None = None  # the runs' present values, [runs,S,A], if there are runs
-    settled: Callable[[], "Recursion"] | None = None  # with fixed ones for a gain and an exploration that adapt
+    settled: Callable[[], Recursion] | None = None  # with fixed ones for a gain and an exploration that adapt
     assumed: tuple[str, ...] = ()  # in that one, what was put in, as sentences
     update: OwnUpdate | None = None  # that takes the place of the bracket above
     not_differentiated: str = ""  # why a rule that is not known has none

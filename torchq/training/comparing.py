@@ -96,13 +96,11 @@ class Comparison:
             **dict(zip(("difference", "low", "high"), np.array(differences).T, strict=True)),
         }
 
-    def to_frame(
-        self, measure: str | None = None, level: float = 0.95, against: str | None = None
-    ) -> "pandas.DataFrame":
+    def to_frame(self, measure: str | None = None, level: float = 0.95, against: str | None = None) -> pandas.DataFrame:
         """Each learner's measure at the last point, and its difference from the first's, or from `against`'s."""
         return frame(self.table(measure, level, against), "name")
 
-    def plot(self, measure: str | None = None, axis: "Axes | None" = None, *, by: str = "step") -> "Axes":
+    def plot(self, measure: str | None = None, axis: Axes | None = None, *, by: str = "step") -> Axes:
         """As `History.plot`, with a curve for each learner."""
         return plot_curves(self.histories, measure, axis, by)
 

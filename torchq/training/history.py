@@ -53,7 +53,7 @@ class History(Measurements):
         labels = self.labelled(np.repeat(np.arange(len(parts)), sizes))
         return labels | {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 
-    def to_frame(self, by: str = "step") -> "pandas.DataFrame":
+    def to_frame(self, by: str = "step") -> pandas.DataFrame:
         """A row for each setting and "step" or "episode", with means and standard errors; or each "run" and step."""
         return frame(self.table(by))
 
@@ -72,9 +72,7 @@ class History(Measurements):
         error = values.std(0) / (math.sqrt(self.runs - 1) or math.nan)
         return np.arange(1, values.shape[1] + 1), curves.Series(values.mean(0), error)
 
-    def plot(
-        self, measure: str | None = None, axis: "Axes | None" = None, *, by: str = "step", label: str = ""
-    ) -> "Axes":
+    def plot(self, measure: str | None = None, axis: Axes | None = None, *, by: str = "step", label: str = "") -> Axes:
         """Draws a measure against the "step" or the "episode", with 95% bands, and returns the matplotlib Axes.
 
         By default it is what was earned, if that was recorded, and else the error.
@@ -110,7 +108,7 @@ class History(Measurements):
         return table
 
 
-def plot_curves(histories: dict[str, History], measure: str | None, axis: "Axes | None", by: str) -> "Axes":
+def plot_curves(histories: dict[str, History], measure: str | None, axis: Axes | None, by: str) -> Axes:
     """`History.plot`, for histories of one setting each, by name. It goes on from the curves that the Axes have."""
     first = next(iter(histories.values()))
     measure = measure or first.main_measure(by)

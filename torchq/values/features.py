@@ -4,7 +4,6 @@ import abc
 import itertools
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeAlias
 
 import torch
 from torch.nn.functional import one_hot, pad
@@ -20,7 +19,7 @@ from torchq.values.functions import Linear, ValueFunction
 from torchq.values.layout import FiniteLayout, Layout, masks_for
 from torchq.values.observed import MaskedLinear
 
-Features: TypeAlias = ArrayLike | bases.Basis | Callable[[torch.Tensor], ArrayLike]
+type Features = ArrayLike | bases.Basis | Callable[[torch.Tensor], ArrayLike]
 
 MAX_FEATURES = 20_000
 RANK_TOLERANCE = 1e-12  # on the eigenvalues of the features' Gram matrix, scaled to a unit diagonal

@@ -24,7 +24,7 @@ class Observations(Part):
     allowed: Array  # [runs, actions]
 
     @classmethod
-    def new(cls, space: Space, runs: int) -> "Observations":
+    def new(cls, space: Space, runs: int) -> Observations:
         """On the CPU, with every action allowed."""
         point = torch.zeros(runs, space.n_coordinates, dtype=torch.float64)
         return cls(torch.zeros(runs, dtype=torch.long), point, torch.ones(runs, space.n_actions, dtype=torch.bool))

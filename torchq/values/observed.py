@@ -32,7 +32,7 @@ class LastTwoMasks(Masks):
     tables: int  # of each run
 
     @classmethod
-    def new(cls, weights: torch.Tensor, runs: int, actions: int) -> "LastTwoMasks":
+    def new(cls, weights: torch.Tensor, runs: int, actions: int) -> LastTwoMasks:
         """With none seen yet."""
         states = weights.new_full((runs, 2), -1, dtype=torch.long)
         return cls(states, weights.new_zeros(runs, 2, actions), len(weights) // runs)

@@ -31,7 +31,8 @@ def test_states_stay_text_in_a_table(folder):
 
 
 def test_actions_stay_text_in_a_table(folder):
-    assert {row["action"] for row in rows(folder / "policy.csv")} <= {"'@a", "b"}
+    """A log this thin changes nothing, so there the labels are those of the greedy actions."""
+    assert {row.get("greedy", row["action"]) for row in rows(folder / "policy.csv")} <= {"'@a", "b"}
 
 
 def test_labels_stay_text_in_the_report(folder):

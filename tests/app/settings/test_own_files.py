@@ -167,3 +167,12 @@ def test_paths_are_meant_from_where_the_command_was_typed(sweep):
     line = f"{place} hydra.job.chdir=true mdp=file mdp.path=model.csv steps=10 runs=1 wandb.mode=disabled"
     assert call(*line.split()) is None
     assert summary("out/0")["model"]["states"] == 3
+
+
+def test_a_config_file_cannot_have_hydra_call_code(tmp_path):
+    marker = tmp_path / "called"
+    callback = {"_target_": "os.mkdir", "_args_": [str(marker)]}
+    (tmp_path / "job.yaml").write_text(f"hydra: {{callbacks: {{mine: {callback}}}}}")
+    said = call("--config-dir", str(tmp_path), "--config-name", "job", "steps=10", f"hydra.run.dir={tmp_path / 'out'}")
+    assert said.startswith("error: ")
+    assert not marker.exists()

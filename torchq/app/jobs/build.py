@@ -5,7 +5,6 @@ import inspect
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
-from typing import TypeVar
 
 from torchq import algorithms, checks, problems
 from torchq.algorithms.agent import Agent
@@ -25,8 +24,6 @@ from torchq.sources.log import Log
 from torchq.sources.model import as_source
 from torchq.theory.limit import limit
 from torchq.values import bases
-
-Made = TypeVar("Made")
 
 BAIRDS_EXPLORATION = [[6 / 7, 1 / 7]] * 7
 
@@ -180,7 +177,7 @@ def _classes(module: ModuleType, base: type) -> dict[str, type]:
     return {name: kind for name, kind in kinds.items() if not inspect.isabstract(kind)}
 
 
-def _made(section: str, node: Tree, makers: Mapping[str, Callable[..., Made]]) -> Made | None:
+def _made[Made](section: str, node: Tree, makers: Mapping[str, Callable[..., Made]]) -> Made | None:
     """Calls the maker that the node names with its other entries, or gives None for auto."""
     arguments = dict(node)
     name = arguments.pop("name", None)

@@ -125,7 +125,7 @@ def aligned(header: list[str], rows: Iterable[Sequence[object]], digits: int = 4
     """A table in columns."""
     lines = [header, *([number(cell, digits) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  " + "   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  " + "   ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
 
 
 def first_states(policy: Table, states: int) -> list[str]:

@@ -33,8 +33,8 @@ class Drawing:
 
     name: str
     caption: str
-    figure: "Figure"
-    axes: list["Axes"]
+    figure: Figure
+    axes: list[Axes]
 
     def save(self, folder: Path) -> Path:
         """Writes both files, and returns the PNG's path."""
@@ -64,17 +64,17 @@ def drawing(name: str, panels: int, caption: str = "", legend_below: bool = Fals
                 text.set_parse_math(False)
 
 
-def title(axis: "Axes", text: str) -> None:
+def title(axis: Axes, text: str) -> None:
     """Sets a panel's title, which may hold a user's label."""
     axis.set_title(text[:MAX_TITLE], parse_math=False)
 
 
-def _entries(axis: "Axes") -> dict[str, "Artist"]:
+def _entries(axis: Axes) -> dict[str, Artist]:
     handles, labels = axis.get_legend_handles_labels()
     return dict(zip(labels, handles, strict=True))
 
 
-def _legend_below(figure: "Figure", axes: list["Axes"]) -> list["Legend"]:
+def _legend_below(figure: Figure, axes: list[Axes]) -> list[Legend]:
     entries = {label: handle for axis in axes for label, handle in _entries(axis).items()}
     if not entries:
         return []
@@ -84,7 +84,7 @@ def _legend_below(figure: "Figure", axes: list["Axes"]) -> list["Legend"]:
     return [figure.legend([entries[label] for label in labels], labels, loc="outside lower center", ncols=columns)]
 
 
-def _legends_inside(axes: list["Axes"]) -> list["Legend"]:
+def _legends_inside(axes: list[Axes]) -> list[Legend]:
     legends = {}
     for axis in axes:
         entries = _entries(axis)

@@ -27,7 +27,7 @@ class Forecast:
     notes: list[str]
 
     @classmethod
-    def where_possible(cls, agent: Predictable, mdp: MDP | None, sampling: str | None = None) -> "Forecast":
+    def where_possible(cls, agent: Predictable, mdp: MDP | None, sampling: str | None = None) -> Forecast:
         """With a note in place of an error, if the model is too hard to predict."""
         if mdp is None:
             return cls(None, [])

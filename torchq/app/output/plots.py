@@ -16,7 +16,7 @@ BINS = 41
 DEVIATIONS_SHOWN = 4
 
 
-def histogram(axis: "Axes", scaled_errors: Floats, variance: float) -> None:
+def histogram(axis: Axes, scaled_errors: Floats, variance: float) -> None:
     """The runs' errors, under the density of a Gaussian with the predicted variance."""
     deviation = variance**0.5
     low = min(scaled_errors.min(), -DEVIATIONS_SHOWN * deviation)
@@ -30,7 +30,7 @@ def histogram(axis: "Axes", scaled_errors: Floats, variance: float) -> None:
     axis.locator_params(nbins=5)
 
 
-def spectrum(axis: "Axes", prediction: Prediction, matrix: str) -> NDArray[np.complex128]:
+def spectrum(axis: Axes, prediction: Prediction, matrix: str) -> NDArray[np.complex128]:
     """Draws and returns the eigenvalues of "PS", or of "A" with the edge of the eigenvalue test."""
     if matrix == "PS":
         values = np.append(1, prediction.chain_eigenvalues.numpy())

@@ -1,14 +1,14 @@
 """What summary.json holds for each kind of job. docs/formats.md describes it for users."""
 
 import math
-from typing import NotRequired, TypeAlias, TypedDict
+from typing import NotRequired, TypedDict
 
 from torchq.app.settings.schema import Tree
 
 VERSION = 4
 
-Cell: TypeAlias = str | float | None
-Row: TypeAlias = dict[str, Cell]
+type Cell = str | float | None
+type Row = dict[str, Cell]
 
 
 class Interval(TypedDict):
@@ -49,7 +49,7 @@ class StepSize(TypedDict):
 
     rule: str
     source: str
-    gain: NotRequired["Spread"]  # over the runs, once a gain that tunes itself has trained
+    gain: NotRequired[Spread]  # over the runs, once a gain that tunes itself has trained
     papers_gain: NotRequired[float | None]  # where the theory has rho*; null if it is infinite
 
 

@@ -30,7 +30,7 @@ def prepared(arguments: list[str]) -> tuple[Path, list[str]]:
     if places.config_name not in (None, "config") or places.config_path:
         own.read(own.find(places.config_name or "config"))
     arguments = with_own_code(own.typed_before(arguments))
-    ConfigStore.instance().store(PRIMARY, own.primary_config())
+    ConfigStore.instance().store(PRIMARY, own.primary_config(), replace=True)
     for argument in arguments:
         _check(argument, own)
     arguments = _sharded(arguments)

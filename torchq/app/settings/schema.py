@@ -6,15 +6,15 @@ import difflib
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigKeyError, ValidationError
 
 from torchq.errors import InputError
 
-Tree: TypeAlias = dict[str, Any]  # nested settings as plain data, as YAML and JSON hold them
-Names: TypeAlias = Any  # one, a list of them, or None; OmegaConf has no union with a list
+type Tree = dict[str, Any]  # nested settings as plain data, as YAML and JSON hold them
+type Names = Any  # one, a list of them, or None; OmegaConf has no union with a list
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _INSTALLED = _PACKAGE / "conf"
@@ -96,7 +96,7 @@ class Settings:
     experiment: Tree
 
     @classmethod
-    def of(cls, tree: Tree) -> "Settings":
+    def of(cls, tree: Tree) -> Settings:
         """Refuses unknown keys and wrong types. It resolves no `${...}`, so a stored tree is only data."""
         try:
             merged = OmegaConf.merge(OmegaConf.structured(cls), tree)

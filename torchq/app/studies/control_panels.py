@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def episodes(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def episodes(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """`measure` by episode. Its rows are the means over `episodes`, as far as every run has come."""
     first, last = panel.episodes
     rows: list[Row] = []
@@ -38,7 +38,7 @@ def episodes(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return rows
 
 
-def policy(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def policy(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """The commonest greedy action of the first trial's runs."""
     trial = trials[0]
     space = trial.agent.space
@@ -48,7 +48,7 @@ def policy(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return []
 
 
-def values(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def values(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """The best action's value along the states' first coordinate, for each value of the second, beside its limit."""
     trial = trials[0]
     space = trial.agent.space

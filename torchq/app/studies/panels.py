@@ -26,7 +26,7 @@ SHOWN_PATHS = 30
 LATE = 1000  # a path's maximum is taken over the steps from the last one divided by this
 
 
-def curves(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def curves(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """`measure` against `x`, which is steps or seconds. `slope` names a range of steps over which to fit its power."""
     measure = _measure(trials, panel)
     if measure != panel.measure:
@@ -52,7 +52,7 @@ def curves(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return rows
 
 
-def scan(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def scan(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """`measure` at `step` against the setting `x`, or against the horizon, for each arm."""
     key = "gamma" if panel.x == "horizon" else panel.x
     rows = []
@@ -71,7 +71,7 @@ def scan(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return rows
 
 
-def histogram(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def histogram(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """The noisiest pair's scaled error, at the recorded step nearest to `step`."""
     trial = trials[0]
     wanted = min(panel.step, max(trial.estimates))
@@ -91,7 +91,7 @@ def histogram(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return [row]
 
 
-def spectrum(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def spectrum(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """The eigenvalues of `matrix`, which is PS or A."""
     parts = sorted(plots.spectrum(axis, trials[0].prediction, panel.matrix).real.tolist(), reverse=True)
     if panel.matrix == "A":
@@ -99,7 +99,7 @@ def spectrum(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return [{"matrix": panel.title, "largest_real_part": parts[0], "next": parts[min(1, len(parts) - 1)]}]
 
 
-def envelope(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def envelope(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """Paths of sqrt(n / (2 log log n)) * |error|.
 
     Their limit superior is the root of the covariance's largest eigenvalue.
@@ -127,7 +127,7 @@ def envelope(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return [row]
 
 
-def bias(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def bias(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """The mean error in the estimate of the pair (`state`, `action`). Its rows are at the powers of ten."""
     rows: list[Row] = []
     for k, trial in enumerate(trials):
@@ -146,7 +146,7 @@ def bias(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
     return rows
 
 
-def differences(axis: "Axes", trials: list[Trial], panel: Panel) -> list[Row]:
+def differences(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """Each trial's `measure` at the last point less the first trial's, paired run by run."""
     measure = _measure(trials, panel)
     first, *others = [trial for trial in trials if measure in trial.history.measures] or [trials[0]]

@@ -45,7 +45,7 @@ class Study:
     same_exploration: bool  # whether all trials explore as the on-policy ones do, unless the command says how
 
     @classmethod
-    def of(cls, experiment: Tree) -> "Study":
+    def of(cls, experiment: Tree) -> Study:
         """From the settings' `experiment`, whose other keys are free for the file's own use."""
         return cls(
             name=experiment["name"],

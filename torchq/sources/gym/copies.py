@@ -106,7 +106,7 @@ class LiveCopies(CalledCopies):
         age = self.world.age.numpy()
         for run, trail in enumerate(self.trails):
             stood = self.seen.position[run].copy(), self.seen.point[run].copy()
-            if not (self._followed(run) and all(map(np.array_equal, stood, self._place(run)))):
+            if not (self._followed(run) and all(map(np.array_equal, stood, self._place(run), strict=True))):
                 if age[run] != BETWEEN_EPISODES:
                     self.notes = (CANNOT_RESUME,)
                 age[run] = BETWEEN_EPISODES

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from torchq.sources.gym.copies import LiveCopies
 
-Origin: TypeAlias = Union[str, "Env", "VectorEnv", Callable[..., "Env"]]
+type Origin = str | Env | VectorEnv | Callable[..., Env]
 
 MAX_COPIES = 10_000
 
@@ -33,16 +33,16 @@ MAX_COPIES = 10_000
 class Paused:
     """A learner's environments between two calls of `train`. They are closed when the learner is dropped."""
 
-    def __init__(self, source: "Environment", copies: "LiveCopies", standing: Standing) -> None:
+    def __init__(self, source: Environment, copies: LiveCopies, standing: Standing) -> None:
         self.source = source
         self.envs = copies.envs
         self.allowed = copies.world.seen.allowed
         self.standing = Standing._make(part.clone() for part in standing)
         self.closer = weakref.finalize(self, _close, self.envs)
 
-    def is_at(self, source: "Environment", standing: Standing) -> bool:
+    def is_at(self, source: Environment, standing: Standing) -> bool:
         """Whether they are that source's, and the learner has not moved since."""
-        return source is self.source and all(map(torch.equal, self.standing, standing))
+        return source is self.source and all(map(torch.equal, self.standing, standing, strict=True))
 
 
 _PAUSED: weakref.WeakKeyDictionary[Learner, Paused] = weakref.WeakKeyDictionary()
@@ -91,7 +91,7 @@ class Environment(Interactive):
     def why_no_greedy_play(self) -> str | None:
         return "the function returns the same environment each time" if self._is_one_object else None
 
-    def copies(self, standing: Standing) -> "LiveCopies":
+    def copies(self, standing: Standing) -> LiveCopies:
         return self._copies(self._envs(len(standing.age)), standing, _close)
 
     def training_copies(self, learner: Learner, standing: Standing) -> Copies:
@@ -101,7 +101,7 @@ class Environment(Interactive):
             paused.closer()
             paused = None
 
-        def pause(_: list["Env"]) -> None:
+        def pause(_: list[Env]) -> None:
             _PAUSED[learner] = Paused(self, copies, standing)
 
         envs = paused.envs if paused else self._envs(learner.runs)
@@ -133,12 +133,12 @@ class Environment(Interactive):
         meters = Meters(learner, session, Standing.own(self.space, learner.runs), recording)
         return BatchCollector(session, meters, self._vector, lambda: None, lambda: None)
 
-    def _copies(self, envs: list["Env"], standing: Standing, release: Callable[[list["Env"]], None]) -> "LiveCopies":
+    def _copies(self, envs: list[Env], standing: Standing, release: Callable[[list[Env]], None]) -> LiveCopies:
         from torchq.sources.gym.copies import LiveCopies
 
         return LiveCopies(envs, self._reader, self.space, standing, release)
 
-    def _envs(self, count: int) -> list["Env"]:
+    def _envs(self, count: int) -> list[Env]:
         """The first was checked when this source was made, so these are spared Gymnasium's checker."""
         if self._vector:
             raise InputError("only an agent can play a vector environment; give an id, an environment or a function")
@@ -150,7 +150,7 @@ class Environment(Interactive):
         count = checks.whole("runs, on a live environment,", count, high=MAX_COPIES)
         return [self._make(**unchecked) for _ in range(count)]
 
-    def _make(self, **defaults: object) -> "Env":
+    def _make(self, **defaults: object) -> Env:
         from torchq.mdp.gym import make
 
         if isinstance(self.source, str):
@@ -164,6 +164,6 @@ class Environment(Interactive):
         return copy.deepcopy(self.source)
 
 
-def _close(envs: list["Env"]) -> None:
+def _close(envs: list[Env]) -> None:
     for env in envs:
         env.close()

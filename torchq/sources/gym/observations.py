@@ -53,7 +53,7 @@ class ObservationReader:
         """The index of one observation, less its mask. Most can be remembered, which is far quicker."""
         try:
             return self.known[observation]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             state = int(self._states(_columns(self.observed, observation, 1))[0])
         if isinstance(observation, Hashable) and len(self.known) < MAX_REMEMBERED:
             with contextlib.suppress(TypeError):  # a tuple that holds an array

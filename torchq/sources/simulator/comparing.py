@@ -27,7 +27,7 @@ def difference(copies: CompiledCopies, space: Space) -> str | None:
             state = standing_state(copies, functions, 0)
             action = int(random.choice(np.flatnonzero(functions.mask(state))))
             step = batch.step(np.array([action]))
-        except (InputError, ValueError):
+        except InputError, ValueError:
             return None
         compiled = float(step.reward[0]), *(() if step.terminated[0] else standing_state(copies, functions, 0))
         bits = int(copies.attempt[0, 1])

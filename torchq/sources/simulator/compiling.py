@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import math
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -168,7 +169,7 @@ def _always(function: FunctionType) -> Callable[..., FunctionType]:
 
 def _defaults(function: FunctionType, keywords: dict[str, object]) -> list[object]:
     """The values of the last parameters, with those that `functools.partial` gives."""
-    parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    parameters = inspect.signature(function, follow_wrapped=False, annotation_format=Format.STRING).parameters.values()
     values = [keywords.get(parameter.name, parameter.default) for parameter in parameters]
     required = [place for place, value in enumerate(values) if value is inspect.Parameter.empty]
     return values[max(required, default=-1) + 1 :]

@@ -5,18 +5,18 @@ import numbers
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from torchq.errors import InputError
 from torchq.mdp.columns import MAX_REWARD
 
-State: TypeAlias = Any  # as the user's functions have it: a number, or a tuple of numbers
-Numbers: TypeAlias = tuple[float, ...]  # a state as torchq has it
-Step: TypeAlias = Callable[[State, int, Any], tuple[State, float, bool]]
-Start: TypeAlias = State | Callable[[Any], State]
-Allowed: TypeAlias = Callable[[State, int], bool]
+type State = Any  # as the user's functions have it: a number, or a tuple of numbers
+type Numbers = tuple[float, ...]  # a state as torchq has it
+type Step = Callable[[State, int, Any], tuple[State, float, bool]]
+type Start = State | Callable[[Any], State]
+type Allowed = Callable[[State, int], bool]
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ class Simulator(Interactive):
             try:
                 prepared(_fill_mask, world, mask)()
                 return mask
-            except (ArithmeticError, LookupError, ValueError, AssertionError):
+            except ArithmeticError, LookupError, ValueError, AssertionError:
                 pass
         return np.array([functions.mask(functions.at(state)) for state in range(len(mask))])
 
