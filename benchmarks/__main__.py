@@ -5,7 +5,20 @@ import sys
 
 import torch
 
-from benchmarks import accuracy, commands, control, decisions, gpu, horizons, logs, loops, regret, simulators, tools
+from benchmarks import (
+    accuracy,
+    commands,
+    control,
+    decisions,
+    experiments,
+    gpu,
+    horizons,
+    logs,
+    loops,
+    regret,
+    simulators,
+    tools,
+)
 
 SUITES = {
     "headline": loops.headline,
@@ -14,6 +27,8 @@ SUITES = {
     "shapes": loops.shapes,
     "features": loops.features,
     "scaling": loops.scaling,
+    "batches": experiments.batches,
+    "autograd": experiments.autograd,
     "simulators": simulators.speed,
     "compiling": simulators.compiling,
     "live": simulators.live,

@@ -14,8 +14,8 @@ from tests.support import company_logs
 
 LOGS = 250
 ROWS = 1000, 3000, 10_000, 30_000
-TUNED_ON = "offers", "fleet", "neglected_fleet", "subscribers"
-HELD_OUT = "debts", "shop", "well_kept_fleet"
+TUNED_ON = "offers", "fleet", "neglected_fleet", "subscribers", "debts"
+HELD_OUT = "call_centre", "shop", "well_kept_fleet"
 FIRST_SEED = 1_000_000  # past those that were used for tuning
 Z_95 = 1.96
 

@@ -17,7 +17,7 @@ EXPLORATIONS = {
 }
 COUNTING = "empirical", "zap", "relzap"
 TRACED = tuple(name for name in catalog() if name.endswith("_lambda"))
-WITH_NO_BASELINE = *COUNTING, *TRACED
+WITH_NO_BASELINE = *COUNTING, *TRACED, "maxmin", "relmaxmin", "soft", "relsoft"
 PLAIN = {"gain": plain.GAIN, "exploration": EXPLORATIONS["uniform"]}  # the recursion that the baselines run
 
 

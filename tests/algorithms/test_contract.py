@@ -9,7 +9,7 @@ import torch
 import torchq as tq
 from torchq.algorithms import catalog
 
-from support import close, dense, same_state, simulate, small_model
+from support import close, dense, same_state, simulate, small_model, soft_q
 
 MDP = small_model()
 GAMMA = 0.8
@@ -18,6 +18,9 @@ VARIANTS = {name: (kind, {}) for name, kind in catalog().items()} | {
     "balanced speedy": (tq.SpeedyQ, {"balanced": True}),
     "matrix relzap": (tq.RelativeZapQ, {"block": 0}),
     "block relzap": (tq.RelativeZapQ, {"block": 1}),
+    "maxmin": (tq.MaxminQ, {"tables": 3}),
+    "soft": (tq.SoftQ, {"temperature": 0.3}),
+    "relsoft": (tq.RelativeSoftQ, {"temperature": 0.3}),
     "averaged relq": (tq.RelativeQ, {"averaging": tq.Averaging(10)}),
     "softmax, empirical mu": (tq.RelativeQ, {"exploration": tq.exploration.Softmax(), "mu": "empirical"}),
 }
@@ -81,6 +84,8 @@ def exact_q(agent):
     """What the agent should converge to, worked out without its own `exact`."""
     if isinstance(agent, tq.TD):
         return tq.evaluate(MDP, np.full(MDP.shape, 0.5), GAMMA)[:, None]
+    if isinstance(agent, tq.SoftQ):
+        return torch.tensor(soft_q(MDP, GAMMA, 0.3))
     best = tq.solve(MDP, GAMMA)
     if not agent.traits.on_policy:
         return best.q

@@ -2,26 +2,35 @@
 
 import numpy as np
 import pytest
+import torch
 
 import torchq as tq
 from torchq.algorithms.q_learning import QRule
 from torchq.errors import InputError
+from torchq.kernel import coin
 
-from support.rules import TWO_ACTIONS, CautiousQ, with_rule
+from support import close
+from support.rules import TWO_ACTIONS, with_rule
 
 
-class Halved(QRule):
+class Forgetful(QRule):
+    """It looks ahead only half of the time, which autograd cannot follow."""
+
     def lookahead(self, now, next_state):
-        return 0.5 * self.gamma * self.values.best(now.run, next_state)
+        return coin(now.bits) * self.gamma * self.values.best(now.run, next_state)
 
 
-class Stated(CautiousQ):
+class ForgetfulQ(tq.Agent):
+    rule_type = Forgetful
+
+
+class Stated(ForgetfulQ):
     def exact(self, mdp):
-        return tq.Exact(np.array([[0.25, 0.75]]), np.array([[3.0, 7.0]]), 0.0)
+        return tq.Exact(np.array([[0.0, 1.0]]), np.array([[4 / 3, 16 / 3]]), 0.0)
 
 
 every_unknown_limit = pytest.mark.parametrize(
-    "make", [lambda: CautiousQ(TWO_ACTIONS, 0.5, step=0.5), lambda: with_rule(Halved)], ids=["new", "changed"]
+    "make", [lambda: ForgetfulQ(TWO_ACTIONS, 0.5, step=0.5), lambda: with_rule(Forgetful)], ids=["new", "changed"]
 )
 
 
@@ -41,11 +50,14 @@ def test_no_error_is_measured_from_an_unknown_limit(make):
 
 def test_a_stated_limit_is_predicted_with_no_rate():
     prediction = tq.theory.predict(Stated(TWO_ACTIONS, 0.5, step=0.5), TWO_ACTIONS)
-    assert (prediction.target.tolist(), prediction.rate) == ([[3, 7]], None)
+    assert (prediction.target.tolist(), prediction.rate) == ([[4 / 3, 16 / 3]], None)
 
 
 def test_errors_are_measured_from_a_stated_limit():
-    assert tq.train(Stated(TWO_ACTIONS, 0.5, step=0.5), TWO_ACTIONS, 1000)["sup"][-1] < 1e-9
+    agent = Stated(TWO_ACTIONS, 0.5, gain=2)
+    error = tq.train(agent, TWO_ACTIONS, 100_000)["sup"][-1]
+    close(error, (agent.estimate() - torch.tensor([4, 16]).double() / 3).abs().max())
+    assert error < 0.05
 
 
 def test_a_subclass_that_keeps_the_rule_keeps_its_theory():

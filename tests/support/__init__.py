@@ -27,6 +27,19 @@ def dense(mdp):
     return P[..., :-1], R
 
 
+def iterated_q(mdp, gamma, value_of, sweeps=3000):
+    """Value iteration in the user's sign, where `value_of` turns [S,A] scores into [S] values."""
+    P, R = dense(mdp)
+    q = np.where(mdp.admissible, 0.0, -np.inf)
+    for _ in range(sweeps):
+        q[mdp.admissible] = (R + gamma * P[..., mdp.active] @ value_of(q[mdp.active]))[mdp.admissible]
+    return mdp.sign * q
+
+
+def soft_q(mdp, gamma, temperature, sweeps=3000):
+    return iterated_q(mdp, gamma, lambda q: temperature * np.logaddexp.reduce(q / temperature, 1), sweeps)
+
+
 def simulate(mdp, rows, seed):
     """A log of one uniformly exploring trajectory, made without torchq's samplers."""
     random = np.random.default_rng(seed)

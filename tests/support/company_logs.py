@@ -1,6 +1,6 @@
 """Problems of the kind that companies log, and their logs, made without torchq's samplers.
 
-`fit`'s method and constants were chosen on `offers`, `fleet`, `neglected_fleet` and `subscribers`.
+`fit`'s method and constants were chosen on `offers`, `fleet`, `neglected_fleet`, `subscribers` and `debts`.
 The others are held out.
 """
 
@@ -111,6 +111,19 @@ def debts():
             rows.append((month, action, month, vanishes, -price, True))
             rows.append((month, action, min(month + 1, 5), 1 - pays - vanishes, -price, False))
     return Company(_model(rows, "rewards", start=0), 1.0, [0, 1, 1, 1, 2, 2], [1, 2, 2, 2, 3, 3])
+
+
+def call_centre():
+    """Up to 11 callers wait, at a cost of 2 each. One to three agents answer, and a lost call costs 30."""
+    rows = []
+    for waiting in range(12):
+        for extra in range(3):
+            served = min(waiting, 1 + extra)
+            for calls, chance in enumerate([0.25, 0.35, 0.22, 0.12, 0.06]):
+                queue = waiting - served + calls
+                cost = 2.0 * waiting + 7 * (1 + extra) + 30 * max(queue - 11, 0)
+                rows.append((waiting, extra, min(queue, 11), chance, cost, False))
+    return Company(_model(rows, "costs", start=0), 1.0, [0] * 3 + [1] * 5 + [2] * 4, [0] * 2 + [1] * 2 + [2] * 8)
 
 
 def shop():

@@ -93,7 +93,32 @@ def bias(axis):
     ]
 
 
-READERS = {reader.__name__: reader for reader in (curves, scan, histogram, spectrum, envelope, bias)}
+def differences(axis):
+    rows = []
+    for bar in axis.containers:
+        point, (low, high), _ = bar.lines
+        numbers = [near(mark.get_xydata()[0, 0]) for mark in (point, low, high)]
+        rows.append(dict(zip(("less_first", "low", "high"), numbers, strict=True)))
+    return rows
+
+
+def episodes(axis):
+    """The numbers of these three are checked in test_control_studies.py."""
+    return [{"trial": label} for label, points in named_lines(axis).items() if len(points)]
+
+
+def policy(axis):
+    return [{}] if axis.images else []
+
+
+def values(axis):
+    return [{}] if named_lines(axis) else []
+
+
+READERS = {
+    reader.__name__: reader
+    for reader in (curves, scan, histogram, spectrum, envelope, bias, differences, episodes, policy, values)
+}
 
 
 def _standard_error(band, x):

@@ -1,10 +1,13 @@
 """Turns Numba's report on a rule or a simulator that it cannot compile into one line about the user's code."""
 
 import contextlib
+import dis
 import inspect
+import itertools
 import linecache
 import re
 import traceback
+from annotationlib import Format
 from collections.abc import Iterator
 from types import FunctionType
 
@@ -48,6 +51,38 @@ def at_the_users_line(kind: type) -> Iterator[None]:
         ) from error
 
 
+def check_methods(kind: type) -> None:
+    """Refuses a user's method that does not take or return what the one that it replaces does.
+
+    Such a mistake shows only in torchq's code that calls it.
+    """
+    for owner, name, method in _methods([kind]):
+        ours = next((vars(base)[name] for base in kind.__mro__ if _is_ours(base) and name in vars(base)), None)
+        if not inspect.isfunction(ours):
+            continue
+        code = method.__code__
+        place = _place(code.co_filename, code.co_firstlineno)
+        expected = inspect.signature(ours, annotation_format=Format.STRING)
+        try:
+            inspect.signature(method, annotation_format=Format.STRING).bind(*expected.parameters)
+        except TypeError:
+            raise InputError(
+                f"{owner.__name__}.{name} must take ({', '.join(expected.parameters)}), at {place}"
+            ) from None
+        if expected.return_annotation == "Num" and _returns_nothing(method):
+            raise InputError(f"{owner.__name__}.{name} returns nothing, at {place}")
+
+
+def _returns_nothing(method: FunctionType) -> bool:
+    pairs = itertools.pairwise(dis.get_instructions(method))
+    returned = [before for before, instruction in pairs if instruction.opname == "RETURN_VALUE"]
+    return bool(returned) and all(load.opname == "LOAD_CONST" and load.argval is None for load in returned)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("torchq.")
+
+
 def _place(file: str, line: int) -> str:
     return f"{file}, line {line} ({linecache.getline(file, line).strip()})"
 
@@ -58,7 +93,7 @@ def _methods(parts: list[type]) -> list[tuple[type, str, FunctionType]]:
         for part in parts
         for kind in part.__mro__
         for name, method in vars(kind).items()
-        if inspect.isfunction(method) and not name.startswith("__") and not kind.__module__.startswith("torchq.")
+        if inspect.isfunction(method) and not name.startswith("__") and not _is_ours(kind)
     ]
 
 

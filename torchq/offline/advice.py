@@ -240,8 +240,8 @@ class Advice(abc.ABC):
         departures = caution.departures(behaviour)
         greedy = np.where(self.greedy.numpy() < 0, len(self.actions), self.greedy.numpy())
         for chosen in (
-            Chosen(self._cautious.choice, caution.cautious_choice, departures),
-            Chosen(greedy, caution.greedy_choice, np.zeros_like(departures)),
+            Chosen(self._cautious.choice, caution.cautious_choice, departures, self._cautious.penalties),
+            Chosen(greedy, caution.greedy_choice, np.zeros_like(departures), np.zeros(departures.shape)),
         ):
             choices = self._as_table(chosen.choice)
             if np.allclose(table, spelled_out(choices, behaviour), rtol=0, atol=checks.SUM_ROUNDING):

@@ -6,7 +6,6 @@ row's influence is replaced by its influence on the policy that would have been 
 """
 
 import dataclasses
-import functools
 import statistics
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from torchq.offline.tally import Sums, TalliedRows, Tally
 
 MAX_LEVEL = 1 - 1e-12
 MAX_UNSEEN = 0.1  # the share of a policy's steps on unseen pairs, past which the log cannot value it
+BEYOND_LUCK = 3  # times the gain that a departure needs, which makes 4.5 standard errors
 MANY_IDS = 10  # from which the ids' own totals are a usable measure of the noise
 
 Chooser = Callable[[Evidence], Ints]
@@ -58,6 +58,7 @@ class Chosen(NamedTuple):
     choice: Ints  # [S]
     chooser: Chooser
     departures: Flags  # [S, A + 1]: the choices that it makes only on evidence
+    penalties: Floats  # [S, A + 1]: the gain that it asks of each
 
 
 class Curse(NamedTuple):
@@ -86,6 +87,10 @@ class Influence(NamedTuple):
     def less(self, other: Influence) -> Influence:
         """The influence on the difference of two values."""
         return Influence(self.mean - other.mean, self.slope - other.slope)
+
+    def variances(self, tally: Tally) -> Floats:
+        """By outcome, the sum of its rows' squares."""
+        return tally.count * self.mean**2 + tally.scatter * self.slope**2
 
     def total(self, some: Sums) -> float:
         """That of some rows together."""
@@ -118,18 +123,21 @@ def winners_curse(
     states = np.arange(len(chosen.choice))
     departs = chosen.departures[states, chosen.choice]
 
-    def influence(choice: Ints) -> Influence:
-        valuation = evidence.valuation(as_table(choice, evidence.tally.shape[1]), goal)
-        return Influence.on(valuation, evidence.tally, goal)
+    def valuation(choice: Ints) -> Valuation:
+        return evidence.valuation(as_table(choice, evidence.tally.shape[1]), goal)
 
-    on_the_chosen = functools.cache(lambda: influence(chosen.choice))
+    def influence(choice: Ints) -> Influence:
+        return Influence.on(valuation(choice), evidence.tally, goal)
+
+    own = valuation(chosen.choice)
+    on_the_chosen = Influence.on(own, evidence.tally, goal)
 
     def luck(held: Sums, other: Ints) -> float:
         other_departs = chosen.departures[states, other]
         without_the_missed = np.where(other_departs & ~departs, chosen.choice, other)
         only_the_undone = np.where(departs & ~other_departs, other, chosen.choice)
         differing = [each for each in (without_the_missed, only_the_undone) if (each != chosen.choice).any()]
-        return sum(on_the_chosen().less(influence(each)).total(held) for each in differing)
+        return sum(on_the_chosen.less(influence(each)).total(held) for each in differing)
 
     amounts = []
     variances = []
@@ -138,7 +146,11 @@ def winners_curse(
         amounts.append(np.sum(by_fold))
         # Each fold also helps to choose the others' policies, which adds as much variance again.
         variances.append(2 * len(by_fold) * np.var(by_fold))
-    return Curse(float(np.mean(amounts)), float(np.mean(variances)))
+    # A departure that is very lucky is made in every fold, and so shows no luck. Its own noise is the doubt then.
+    gains = own.q[states, chosen.choice] - own.q[:, AS_LOGGED]
+    may_be_luck = departs & (gains < BEYOND_LUCK * chosen.penalties[states, chosen.choice])
+    least = on_the_chosen.variances(evidence.tally) @ may_be_luck[evidence.tally.state]
+    return Curse(float(np.mean(amounts)), float(max(np.mean(variances), least)))
 
 
 class Estimator:
@@ -179,7 +191,7 @@ class Estimator:
 
     def _noise(self, influence: Influence) -> float:
         """The variance of the summed influence. If the rows of an id share their luck, the ids' totals show more."""
-        variance = float(self.tally.count @ influence.mean**2 + self.tally.scatter @ influence.slope**2)
+        variance = float(influence.variances(self.tally).sum())
         tallied = self.tallied
         group = tallied.rows.group
         if group is None or group.max() + 1 < MANY_IDS:

@@ -14,6 +14,7 @@ import torch
 from torchq import checks, memory
 from torchq.errors import InputError, TooLargeError
 from torchq.kernel.bits import INITIAL, fold_in, run_keys, uniform
+from torchq.kernel.mistakes import check_methods
 from torchq.kernel.primitives import static
 from torchq.rules import reviews
 from torchq.rules.averaging import Average, LastIterate, MeanIterate, TailMean
@@ -61,6 +62,7 @@ def _matched(rule_type: type[Rule], fields: dict[str, Any]) -> dict[str, Any]:
     name = rule_type.__name__
     if rule_type.__abstractmethods__:
         raise InputError(f"{name} must define {min(rule_type.__abstractmethods__)}; docs/new-rule.md shows how")
+    check_methods(rule_type)
     declared = {field.name: field for field in dataclasses.fields(rule_type)}
     for key in fields.keys() - declared.keys():
         raise InputError(f"own_fields gives {key}, which {name} does not declare; add a line `{key}: float` to it")

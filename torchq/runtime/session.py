@@ -22,6 +22,7 @@ from torchq.rules.transition import Moment
 from torchq.runtime import players, readout
 from torchq.runtime.divergence import DivergenceGuard
 from torchq.runtime.grid import GridState
+from torchq.runtime.rehearsal import rehearse
 from torchq.runtime.state import RuleState
 from torchq.theory.recursion import Recursion
 
@@ -71,7 +72,10 @@ class RuleSession(Session):
             self._loop = None
         if self._loop is None:
             may_end = not isinstance(self.problem, MDP) or self.problem.episodic
-            self._loop = self._loop_type(self._for_the_sampler(self._state.rule(may_end)), self._sampler, self.keys)
+            rule = self._for_the_sampler(self._state.rule(may_end))
+            self._loop = self._loop_type(rule, self._sampler, self.keys)
+            if not (self._plan.known_rule or self._state.steps) and self._loop_type.fused:
+                rehearse(rule, self._sampler, self.keys)
         return functools.partial(self._run, self._loop)
 
     def player(self, masked: bool) -> Player:

@@ -13,6 +13,7 @@ from torchq.theory.recursion import Exact
 
 MAX_ITERATIONS = 100
 TOLERANCE = 1e-12  # of the values' size
+LOOSEST = 1e-4  # of what a step pays, so that values that have run away do not pass for settled
 
 
 def soft_optimum(mdp: MDP, gamma: float, temperature: float) -> Exact:
@@ -25,12 +26,13 @@ def soft_optimum(mdp: MDP, gamma: float, temperature: float) -> Exact:
 
 def _iterate(mdp: MDP, gamma: float, temperature: float) -> Exact:
     policy, _ = _softened(optimum(mdp, gamma).q, mdp, temperature)
+    loosest = LOOSEST * (temperature + np.abs(mdp.mean_reward).max())
     for _ in range(MAX_ITERATIONS):
         bonus = temperature * scipy.special.entr(policy).sum(1, keepdims=True)
         values = optimum(altered(mdp.under(policy), bonus=bonus), gamma)
         q = action_values(mdp, values)
         policy, soft_maximum = _softened(q, mdp, temperature)
-        if np.abs(soft_maximum - values.relative)[mdp.active].max() <= TOLERANCE * values.scale:
+        if np.abs(soft_maximum - values.relative)[mdp.active].max() <= min(TOLERANCE * values.scale, loosest):
             return Exact(policy, q, values.level)
     raise ConvergenceError("the soft values grow without bound; lower gamma or the temperature")
 

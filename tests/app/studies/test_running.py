@@ -16,6 +16,7 @@ from support.commands import (
 )
 
 STUDIES = sorted({path.stem for path in (CONFIG_FOLDER / "experiment").glob("*.yaml")} - {"none", "predict"})
+STEPS = {"mountain_car": 20_000, "cliff_walk": 5000}  # so that every run ends some episodes
 
 
 @pytest.fixture(scope="module", params=STUDIES)
@@ -23,7 +24,7 @@ def study(request, tmp_path_factory):
     name = request.param
     folder = tmp_path_factory.mktemp(name)
     with figures.captured() as saved:
-        run(folder, f"experiment={name} runs=8 steps=1000")
+        run(folder, f"experiment={name} runs=8 steps={STEPS.get(name, 1000)}")
     (figure,) = saved
     table = [{key: cell(text) for key, text in row.items()} for row in rows(folder / "results.csv")]
     listed = yaml.safe_load((CONFIG_FOLDER / "experiment" / f"{name}.yaml").read_text("utf-8"))["panels"]

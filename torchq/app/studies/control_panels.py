@@ -13,6 +13,7 @@ from torchq.display.policies import draw_policy
 from torchq.errors import InputError
 from torchq.mdp.policies import commonest
 from torchq.solvers.solutions import axis_names
+from torchq.training.losses import losses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,13 +40,17 @@ def episodes(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
 
 
 def policy(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
-    """The commonest greedy action of the first trial's runs."""
+    """The commonest greedy action of the first trial's runs. Its row has that policy's worth on a model."""
     trial = trials[0]
     space = trial.agent.space
     chosen, _ = commonest(trial.agent.policy().numpy(), space.n_actions)
     names = panel.axes or axis_names(trial.mdp or space)
     draw_policy(axis, space.states, space.actions, chosen, coordinates=space.coordinates, axis_names=names)
-    return []
+    row: Row = {"trial": trial.name(), "measure": "greedy policy's worth", "measured": None}
+    if trial.mdp:
+        best, lost = losses(trial.mdp, trial.agent.gamma, chosen[None])
+        row |= {"measured": best - space.sign * float(lost[0]) if len(lost) else None, "best": best}
+    return [row]
 
 
 def values(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
