@@ -105,6 +105,7 @@ class Session(abc.ABC):
     synchronous: bool = False
     cost: float | None = None  # the rough time of an update, where a fused table's is 1; None if it is unknown
     recording_spacing: int = 1  # by default, one in so many of the usual points is recorded
+    steps_per_sweep: int = 1  # that give each weight one visit, on average; fewer are seldom measured
 
     @abc.abstractmethod
     def loop(self, sampler: Sampler, largest_reward: float) -> Callable[[int], None]:
@@ -194,11 +195,6 @@ class Learner(Protocol):
     @abc.abstractmethod
     def steps(self) -> int:
         """How many steps each run has taken."""
-
-    @property
-    def steps_per_sweep(self) -> int:
-        """How many steps of the last sampling give each weight one visit, on average. Fewer are seldom measured."""
-        return 1
 
     @property
     def grouping(self) -> Grouping | None:

@@ -29,8 +29,6 @@ from torchq.theory.differentiation import differentiated
 from torchq.theory.recursion import Exact, Recursion, optimal
 from torchq.values.layout import Layout
 
-CONTINUOUS_SWEEP = 100  # steps; most tiles are never visited, so their number says nothing
-
 
 class Agent(torch.nn.Module, Learner):
     """`runs` independent learners that advance together. All their state is in buffers.
@@ -136,11 +134,6 @@ class Agent(torch.nn.Module, Learner):
     @property
     def steps(self) -> int:
         return self.rule_state.steps
-
-    @property
-    def steps_per_sweep(self) -> int:
-        steps = self.rule_state.progress.steps_per_sweep
-        return steps if self.space.finite else min(steps, CONTINUOUS_SWEEP)
 
     @property
     def grouping(self) -> Grouping | None:

@@ -27,6 +27,7 @@ from torchq.runtime.state import RuleState
 from torchq.theory.recursion import Recursion
 
 SOLVED_POINTS = 10  # one in so many is recorded where each takes a solve for every run
+CONTINUOUS_SWEEP = 100  # steps; most tiles are never visited, so their number says nothing
 
 
 class RuleSession(Session):
@@ -52,6 +53,8 @@ class RuleSession(Session):
         self.synchronous = state.synchronous
         self.cost = state.parts.cost() if loop_type.fused else None
         self.recording_spacing = SOLVED_POINTS if state.plan.options.counts_outcomes() else 1
+        sweep = state.progress.steps_per_sweep
+        self.steps_per_sweep = sweep if state.plan.space.finite else min(sweep, CONTINUOUS_SWEEP)
         self._state = state
         self._loop_type = loop_type
         self._describe = describe

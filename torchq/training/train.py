@@ -73,7 +73,7 @@ def train(
         stack.callback(history.ledger.close)
         collector = source.collector(agent, session, Recording(measuring, earnings, history.ledger))
         stack.callback(collector.close)
-        usual = functools.partial(recording_steps, agent.steps, until, agent.steps_per_sweep)
+        usual = functools.partial(recording_steps, agent.steps, until, session.steps_per_sweep)
         if chosen is None:
             chosen = usual(session.recording_spacing, collector.records_early) if measuring else [until]
         history.backend = session.backend
