@@ -80,7 +80,7 @@ def test_exact_may_read_the_space_and_the_layout_while_the_papers_gain_is_found(
 
     class Curious(tq.RelativeQ):
         def exact(self, mdp):
-            seen.append((self.space.n_pairs, self.layout.size))
+            seen.append((self.space.n_pairs, self.resolved.layout.size))
             return super().exact(mdp)
 
     Curious(SIX, 0.9, gain="paper")

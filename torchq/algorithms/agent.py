@@ -27,7 +27,6 @@ from torchq.runtime.traits import Traits
 from torchq.sources.model import ModelSource
 from torchq.theory.differentiation import differentiated
 from torchq.theory.recursion import Exact, Recursion, optimal
-from torchq.values.layout import Layout
 
 
 class Agent(torch.nn.Module, Learner):
@@ -91,7 +90,7 @@ class Agent(torch.nn.Module, Learner):
 
     def weights(self) -> torch.Tensor:
         """[runs,k], theta; for a table, the admissible pairs in row-major order."""
-        return readout.for_user(self.rule_state, readout.weights(self.rule_state)[:, self.layout.columns])
+        return readout.for_user(self.rule_state, readout.weights(self.rule_state)[:, self.resolved.layout.columns])
 
     def remade(self, **changes: Any) -> Self:
         """A new, untrained agent from the same arguments, but for the changes. `space=` gives a loaded one a model."""
@@ -105,11 +104,6 @@ class Agent(torch.nn.Module, Learner):
     def resolved(self) -> Plan[Options]:
         """What `options` came to on this space, such as the step size in `resolved.tuning`."""
         return self.rule_state.plan
-
-    @property
-    def layout(self) -> Layout:
-        """Where the values lie among a lane's `layout.width` weights."""
-        return self.resolved.layout
 
     # For an algorithm's author.
 

@@ -12,6 +12,8 @@ template: |
     torchq mdp=simulator mdp.path=shop.py:shop     learn from your own step function
     torchq mdp=gym mdp.id=Taxi-v4 gamma=0.99       a Gymnasium environment
     torchq experiment=predict algo=q               the predicted error, with no training
+    torchq "algo.gain=[1,10,100]" runs=64          a grid of settings, in one batch
+    torchq algo=rule.py:MyQ mdp=shop.py:shop       your own rule, and your own model or simulator
     torchq -m algo=q,relq gamma=0.99,0.9999        a sweep, with one table and figure
     torchq resume=outputs/... steps=1e7            go on from an earlier run
 
@@ -23,6 +25,7 @@ template: |
     gamma      the discount, from 0 to 1; 1 means total or average reward
     horizon    a number of periods to plan a model for
     steps      steps per run; runs: independent runs; seed: their random stream
+    record     how many points of the curves to record, or a list of step counts
     sampling   trajectory (one pair a step) or sync (every pair a step)
     algo.gain  g in the step g/(n + g): auto, paper or a number. step=... picks another schedule
     device     auto, cpu or cuda

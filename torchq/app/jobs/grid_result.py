@@ -91,7 +91,7 @@ def _headline(history: History, measure: str, best: int, ranking: dict[str, Tabl
 def _predicted(job: TrainingJob, measure: str) -> Floats | None:
     """The sup error by the theory, where that is quick."""
     agent = job.agent.cpu()
-    is_small = len(job.history.settings) * agent.layout.size <= MAX_PREDICTED_WEIGHTS
+    is_small = len(job.history.settings) * agent.resolved.layout.size <= MAX_PREDICTED_WEIGHTS
     if measure != "sup" or not is_small or agent.resolved.tunes_itself:
         return None
     forecasts = [Forecast.where_possible(part, job.source.model).curves([job.steps]) for part in agent.split()]

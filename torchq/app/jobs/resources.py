@@ -73,7 +73,7 @@ def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
 
 def _size_with_no_model(agent: Agent, source: Source, synchronous: bool) -> Size:
     space = agent.space
-    if not (isinstance(source, Simulator) and source.compiled and agent.layout.compiled):
+    if not (isinstance(source, Simulator) and source.compiled and agent.resolved.layout.compiled):
         return Size(LIVE_RUNS, _rounded(max(1, LIVE_STEPS / space.n_pairs)) if synchronous else LIVE_STEPS)
     samples = min(SIMULATED_SAMPLES if space.finite else STEPS, WORK / SIMULATED_RUNS / agent.rule_state.parts.cost())
     steps = max(FEWEST_STEPS, samples / space.n_pairs) if synchronous else samples

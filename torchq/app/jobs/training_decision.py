@@ -87,7 +87,7 @@ def _mistaken(mdp: MDP, gamma: float, chosen: Ints) -> Flags:
 
 def _unvisited(agent: Agent) -> Flags:
     """[S]. With features, a state learns from others, and so it counts as visited."""
-    visits = readout.visits(agent.rule_state) if agent.layout.tabular else None
+    visits = readout.visits(agent.rule_state) if agent.resolved.layout.tabular else None
     return np.zeros(agent.space.n_states, bool) if visits is None else visits.sum((0, 2)).numpy() == 0
 
 
@@ -129,7 +129,7 @@ def _cautions(summary: TrainingSummary) -> list[str]:
 def _first_policy(agent: Agent) -> Iterator[Drawing]:
     """The first run's greedy action, on an even grid over the space."""
     space = agent.space
-    layout = agent.layout
+    layout = agent.resolved.layout
     if space.bounds is None or space.n_coordinates not in POINTS_ACROSS or not isinstance(layout, ContinuousLayout):
         return
     sides = [np.linspace(low, high, POINTS_ACROSS[space.n_coordinates]) for low, high in space.bounds.reshape(2, -1).T]

@@ -131,7 +131,7 @@ def _approximation(agent: Agent) -> Approximation:
     options = agent.resolved.options
     return Approximation(
         features=repr(options.features),
-        weights=agent.layout.size,
+        weights=agent.resolved.layout.size,
         exploration=repr(options.exploration),
         lam=options.trace_decay(),
         delta=options.delta,
@@ -199,9 +199,10 @@ def _advice(summary: TrainingSummary, agent: Agent, can_sweep: bool) -> list[str
     notes = []
     aims_at_the_best = agent.resolved.known_rule and not (agent.traits.on_policy or agent.traits.differentiated)
     if aims_at_the_best and "policy" in summary and summary["policy"]["within_1_percent_share"] < 0.5:
-        has_a_solver = agent.layout.tabular or agent.layout.width <= MAX_MATRIX
+        layout = agent.resolved.layout
+        has_a_solver = layout.tabular or layout.width <= MAX_MATRIX
         would_help = has_a_solver and agent.resolved.preconditioner is not Preconditioner.NEWTON
-        stronger = [*remedies, "algo=empirical" if agent.layout.tabular else "algo=relzap"] if would_help else remedies
+        stronger = [*remedies, "algo=empirical" if layout.tabular else "algo=relzap"] if would_help else remedies
         notes.append(f"Most runs are more than 1% short of the best value; try {', or '.join(stronger)}.")
     visits = progress.steps / progress.steps_per_sweep
     if agent.space.finite and visits < FEW_VISITS:

@@ -213,8 +213,10 @@ def _while_learning(summary: TrainingSummary) -> list[str]:
         for name, unit in (("return", "an episode"), ("reward", "a step"))
         if name in found
     ]
-    regret = f"; regret {number(found['regret']['mean'])} {_interval(found['regret'])}" if "regret" in found else ""
-    return [f"At the end, exploring {paid} {' and '.join(amounts)}{regret}."] if amounts else []
+    lines = [f"At the end, exploring {paid} {' and '.join(amounts)}."] if amounts else []
+    if "regret" in found:
+        lines.append(f"Regret over all the steps: {number(found['regret']['mean'])} {_interval(found['regret'])}.")
+    return lines
 
 
 def _theory(numbers: Predicted, measured: float | None) -> list[str]:
