@@ -66,6 +66,17 @@ def test_each_run_equals_the_same_run_made_with_its_value_alone(name):
     assert not torch.equal(grid.weights()[0], made(name, runs=1, **{option: values[-1]})[0].weights()[0])
 
 
+@pytest.mark.parametrize("each", [17, 64])
+@pytest.mark.parametrize("name", ["gain", "falling epsilon", "delta, tuning itself"])
+def test_so_does_each_run_where_a_setting_fills_whole_batches(name, each):
+    _, _, option, values, _ = GRIDS[name]
+    grid, problem = made(name, runs=each * len(values))
+    alone, _ = made(name, runs=each, first_run=each, **{option: values[1]})
+    for agent in grid, alone:
+        tq.train(agent, problem, 3000, record=False)
+    assert torch.equal(grid.weights()[each : 2 * each], alone.weights())
+
+
 @pytest.mark.parametrize("name", ["gain", "falling epsilon", "delta, tuning itself", "lambda"])
 def test_torch_equals_fused(name):
     agents = [made(name) for _ in range(2)]

@@ -1,6 +1,8 @@
 """Runs a rule in a fused loop on the CPU, in place on its tensors, with the runs shared among threads."""
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,9 +18,9 @@ from torchq.kernel.bits import mix, tick
 from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
 from torchq.kernel.pool import SMALL_JOB, in_parallel
-from torchq.kernel.primitives import Count, length, static, unrolled
+from torchq.kernel.primitives import Count, Static, length, static, unrolled
 from torchq.kernel.simd import SIMD_WIDTH, assume_width
-from torchq.kernel.varying import fixed
+from torchq.kernel.varying import fixed, settings_of_runs
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
@@ -42,7 +44,9 @@ class Share(NamedTuple):
 
     first: int
     last: int
-    batch: Count
+    batches: Array  # the first run of each, and then `last`
+    is_single: Static  # whether there is only one run
+    mixes_settings: Static  # whether a batch's runs may differ in their settings
     bits: Array
     lookaheads: Array
     registers: Count  # in a row of weights, for `assume_width`
@@ -52,21 +56,23 @@ def walk(rule: Rule, sampler: Walk, keys: Array, share: Share, done: int, until:
     """The compiled loop for one transition per run and step. `bits` holds a batch's bits, and then its draws."""
     assume_width(rule, share.registers)
     bits = share.bits
-    for low in range(share.first, share.last, length(share.batch)):
-        count = 1 if length(share.batch) == 1 else min(length(share.batch), share.last - low)
+    apart = length(share.mixes_settings)  # if it is 0, the rule is fixed once for the whole batch
+    for batch in range(len(share.batches) - 1):
+        low = share.batches[batch]
+        count = 1 if length(share.is_single) else share.batches[batch + 1] - low
         for time in range(done + 1, until + 1):
             shared_bits = tick(time)
             for k in range(count):  # vectorised
                 bits[index(k)] = mix(keys[index(low + k)] + shared_bits)
             for k in range(count):
                 now = Moment(low + k, time, bits[index(k)])
-                bits[index(MAX_BATCH + k)] = sampler.draw(fixed(rule, low + k, time), now)
+                bits[index(MAX_BATCH + k)] = sampler.draw(fixed(rule, low + apart * k, time), now)
             for k in range(count):
                 now = Moment(low + k, time, bits[index(k)])
-                sampler.move(fixed(rule, low + k, time), now, integer(bits[index(MAX_BATCH + k)]))
+                sampler.move(fixed(rule, low + apart * k, time), now, integer(bits[index(MAX_BATCH + k)]))
             for k in range(count):
                 now = Moment(low + k, time, bits[index(k)])
-                sampler.advance(fixed(rule, low + k, time), now, integer(bits[index(MAX_BATCH + k)]))
+                sampler.advance(fixed(rule, low + apart * k, time), now, integer(bits[index(MAX_BATCH + k)]))
 
 
 def sweep(rule: Rule, sampler: Sweep, keys: Array, share: Share, done: int, until: int) -> None:
@@ -159,17 +165,32 @@ def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
     columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 0
     most_threads = runs if isinstance(sampler, Sweep) or is_costly or sampler.cost() else runs // RUNS_PER_THREAD
     threads = 1 if sampler.calls_python() else max(1, min(torch.get_num_threads(), most_threads))
+    setting = settings_of_runs(rule)
+    borders = np.zeros(0, np.int64) if setting is None else np.flatnonzero(np.diff(setting.numpy())) + 1
+    mixes_settings = len(borders) > 0 and runs < min(batch, LEAST_SMALL_BATCH) * (len(borders) + 1)
     return [
         Share(
-            first=runs * k // threads,
-            last=runs * (k + 1) // threads,
-            batch=static(1) if sampler.cost() and runs == 1 else batch,  # its step then stays in registers
+            first=first,
+            last=last,
+            batches=_batches(first, last, batch, borders[:0] if mixes_settings else borders),
+            is_single=static(bool(sampler.cost()) and runs == 1),  # its step then stays in registers
+            mixes_settings=static(mixes_settings),
             bits=np.empty(STRIP, np.uint64),
             lookaheads=np.empty((1, columns)),
             registers=registers,
         )
-        for k in range(threads)
+        for first, last in itertools.pairwise(runs * k // threads for k in range(threads + 1))
     ]
+
+
+def _batches(first: int, last: int, most: int, borders: Array) -> Array:
+    """The runs between two borders are cut into batches of about one size, so that none is left very short."""
+    edges = [first, *borders[(first < borders) & (borders < last)].tolist(), last]
+    starts = []
+    for low, high in itertools.pairwise(edges):
+        even = math.ceil((high - low) / math.ceil((high - low) / most))
+        starts.append(np.arange(low, high, min(most, SIMD_WIDTH * math.ceil(even / SIMD_WIDTH))))
+    return np.concatenate([*starts, [last]])
 
 
 def _batch(run_bytes: int, is_costly: bool) -> int:

@@ -8,7 +8,7 @@ from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler, Sweep, Walk
 from torchq.kernel.bits import fold_in, mix, tick
 from torchq.kernel.mistakes import at_the_users_line
-from torchq.kernel.varying import ByRun, fixed, varying
+from torchq.kernel.varying import fixed, settings_of_runs, varying
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
@@ -27,7 +27,8 @@ class Eager(Loop):
         self.sampler = sampler
         self.keys = keys
         self.varying = list(varying(rule))
-        setting = next((part.setting for part in self.varying if isinstance(part, ByRun)), torch.zeros_like(keys))
+        setting = settings_of_runs(rule)
+        setting = torch.zeros_like(keys) if setting is None else setting
         self.batches = [(setting == one).nonzero()[:, 0] for one in setting.unique()]
 
     def __call__(self, done: int, until: int) -> None:

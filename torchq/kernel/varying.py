@@ -48,6 +48,11 @@ def varying(part: Part) -> Iterator[Varying]:
             yield from varying(value)
 
 
+def settings_of_runs(part: Part) -> torch.Tensor | None:
+    """[runs], each run's setting; or None if the tree is the same for all."""
+    return next((found.setting for found in varying(part) if isinstance(found, ByRun)), None)
+
+
 def fixed(value: Any, run: int, time: int) -> Any:
     """The tree as one run has it at one step."""
     if not isinstance(value, Part):

@@ -24,6 +24,10 @@ MEANINGS = {
         "empirical": tq.EmpiricalQ,
         "double": tq.DoubleQ,
         "expected_sarsa": tq.ExpectedSarsa,
+        "maxmin": functools.partial(tq.MaxminQ, tables=2),
+        "relmaxmin": functools.partial(tq.RelativeMaxminQ, tables=2),
+        "soft": functools.partial(tq.SoftQ, temperature=1),
+        "relsoft": functools.partial(tq.RelativeSoftQ, temperature=1),
         "q": tq.QLearning,
         "q_lambda": functools.partial(tq.QLambda, lam=0.9),
         "relq_lambda": functools.partial(tq.RelativeQLambda, lam=0.9),
@@ -46,6 +50,7 @@ MEANINGS = {
         "constant": tq.steps.Constant(0.01),
         "harmonic": tq.steps.Harmonic(1, 0),
         "inverse_root": tq.steps.InverseRoot(0.5, 100),
+        "linear": tq.steps.Linear(0.5, 0.01, 10_000),
         "polynomial": tq.steps.Polynomial(0.7, 1),
         "rescaled_linear": tq.steps.RescaledLinear(1 - 0.8),
         "switch": tq.steps.Switch(tq.steps.RescaledLinear((1 - 0.8) / 2), 0.001, at=1000),
@@ -83,7 +88,7 @@ MEANINGS = {
 }
 CHOICES = [f"{group}={name}" for group, names in MEANINGS.items() for name in names]
 TESTED_APART = ["algo=exact", "mdp=file", "mdp=gym", "mdp=baird", "exploration=randomized"]  # each has its own needs
-TESTED_APART += [f"mdp={name}" for name in ("simulator", "mountain_car", "cart_pole", "acrobot")]
+TESTED_APART += [f"mdp={name}" for name in ("own", "simulator", "mountain_car", "cart_pole", "acrobot")]
 
 
 def test_no_choice_is_left_out():

@@ -45,7 +45,7 @@ def test_the_table_has_a_row_for_each_finished_job(sweep):
 
 
 def test_the_table_has_only_what_varies_and_what_was_measured(sweep):
-    assert set(sweep.table[0]) == {"job", "algo", "gamma", *COLUMNS}
+    assert set(sweep.table[0]) == {"job", "algo", "gamma", *COLUMNS, "sup_less_first", "low", "high"}
 
 
 @pytest.mark.parametrize("column", COLUMNS)

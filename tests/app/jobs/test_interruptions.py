@@ -119,10 +119,10 @@ def full_disk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("full")
     save = checkpoint.save
 
-    def filling(agent, *arguments):
+    def filling(agent, *arguments, **keywords):
         if agent.steps > 100:
             raise StorageError("cannot write the checkpoint: No space left on device")
-        save(agent, *arguments)
+        save(agent, *arguments, **keywords)
 
     line = f"{JOB} steps=1000 checkpoint_seconds=0 wandb.mode=disabled"
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stderr(io.StringIO()) as stderr:

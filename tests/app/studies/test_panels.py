@@ -9,7 +9,7 @@ from support.commands import run
 
 def test_a_race_with_no_least_error_shows_the_errors(tmp_path):
     results = run(tmp_path, "experiment=compare experiment.algos=[q,relq] mdp=gridworld runs=2 steps=1000")["results"]
-    assert [row["measure"] for row in results] == ["mse", "mse", "span", "span"]
+    assert [row["measure"] for row in results] == ["mse", "mse", "span", "span", "span"]  # the last is a difference
 
 
 def test_double_q_learnings_error_falls_like_the_root_of_the_steps(tmp_path):

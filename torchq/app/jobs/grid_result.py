@@ -81,10 +81,8 @@ def _headline(history: History, measure: str, best: int, ranking: dict[str, Tabl
     low = np.asarray(ranking["low"], float)
     if not np.isnan(low).all():
         close = int(((low <= 0) & (np.asarray(ranking["high"], float) >= 0)).sum()) - 1
-        lines.append(
-            f"The differences from that are paired run by run. At {console.percent(level)} confidence, {close:,} of "
-            f"the other {len(low) - 1:,} settings cannot be told from it."
-        )
+        verdict = f"{close:,} of the others cannot be told from it" if close else "no other is as good"
+        lines.append(f"The settings are compared run by run. At {console.percent(level)} confidence, {verdict}.")
     return lines
 
 

@@ -35,6 +35,7 @@ def tables(history: History, predicted: Mapping[str, Floats]) -> dict[str, Table
 def drawings(history: History, predicted: Mapping[str, Floats]) -> Iterator[Drawing]:
     """With a curve for each setting."""
     named = Comparison(history).histories if history.settings else {"Measured": history}
+    predicted = {name: values for name, values in predicted.items() if np.isfinite(values).any()}
     known = [name for name in history.measures if not history[name].isnan().all()]
     errors = ("sup",) if "reward" in known or history.settings else ("sup", "span", "mse")
     measures = curves.main_measures(known, errors) or known[:1]
