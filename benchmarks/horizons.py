@@ -1,6 +1,7 @@
 """Backward induction, against QuantEcon's."""
 
 import statistics
+import time
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -11,6 +12,7 @@ from benchmarks.models import inventory, tandem_queue
 from benchmarks.timing import header, row, seconds
 
 LEAST_SECONDS = 0.05  # of one timing
+REST_SECONDS = 0.2  # BLAS threads spin after their last call, and would take a core from the next contender
 
 
 def dense(n_states: int, n_actions: int) -> tq.MDP:
@@ -56,11 +58,14 @@ def rivals(mdp: tq.MDP, horizon: int) -> list[Callable[[], tuple]]:
 def milliseconds(calls: list[Callable[[], object]], rounds: int = 5) -> list[float]:
     """The median of each call, as they take turns."""
     counts = [1 + int(LEAST_SECONDS / seconds(call)) for call in calls]
-    times = [
-        [sum(seconds(call) for _ in range(count)) / count for call, count in zip(calls, counts, strict=True)]
-        for _ in range(rounds)
-    ]
+    times = [[_mean_seconds(call, count) for call, count in zip(calls, counts, strict=True)] for _ in range(rounds)]
     return [1000 * statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def _mean_seconds(call: Callable[[], object], count: int) -> float:
+    time.sleep(REST_SECONDS)
+    call()
+    return sum(seconds(call) for _ in range(count)) / count
 
 
 def backward_induction() -> None:

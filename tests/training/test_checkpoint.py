@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -99,6 +101,29 @@ def test_a_damaged_file_gets_a_clear_error(damage, message, tmp_path):
     damage(tmp_path / "agent")
     with pytest.raises(ValueError, match=message):
         tq.load(tmp_path / "agent")
+
+
+REPLACING = """
+import itertools, os
+for name in itertools.cycle(["40", "3"]):
+    os.link(name, "next")
+    os.replace("next", "checkpoint")
+"""
+
+
+def test_a_checkpoint_loads_whole_while_a_job_keeps_replacing_it(tmp_path):
+    for name, size in ("3", 3), ("40", 40), ("checkpoint", 3):
+        tq.save(tq.QLearning(tq.Space(size, 2), 0.5, init=size), tmp_path / name)
+    seen = []
+    with subprocess.Popen([sys.executable, "-c", REPLACING], cwd=tmp_path) as job:
+        try:
+            while seen.count(40) < 50:
+                assert job.poll() is None
+                agent = tq.load(tmp_path / "checkpoint")
+                seen.append(agent.space.n_states)
+                assert (agent.estimate() == seen[-1]).all()
+        finally:
+            job.kill()
 
 
 def test_a_write_that_fails_halfway_keeps_the_last_checkpoint(tmp_path):

@@ -38,7 +38,7 @@ def test_the_same_learner_twice_differs_by_nothing_whatever_its_seed_was():
 def test_common_random_numbers_make_the_interval_far_narrower():
     comparison = tq.compare({gain: tq.RelativeQ(SIX, 0.9, runs=100, gain=gain) for gain in (3, 3.3)}, SIX, 5000)
     _, low, high = comparison.difference("3", "3.3")
-    apart = 2 * 1.96 * np.hypot(*(comparison[name].standard_error("sup")[-1] for name in ("3", "3.3")))
+    apart = 2 * 1.96 * np.hypot(*(comparison[name].standard_error("sup")[-1].item() for name in ("3", "3.3")))
     assert high - low < apart / 5
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.optimize
 
 import torchq as tq
 from torchq.algorithms import catalog
@@ -45,12 +46,18 @@ def test_a_relative_rule_waits_for_the_better_end(relative_on_episodes):
     assert relative_on_episodes.policy()[0, 0] == 1
 
 
+def soft_masked_q():
+    """At the temperature 1. Only staying in state 0 leads to a choice, and so gains from the entropy."""
+    staying = scipy.optimize.brentq(lambda q: -3 + 0.5 * np.logaddexp(-3, q) - q, -10, 0)
+    return [[-3, staying], MASKED_Q[1]]
+
+
 @pytest.mark.parametrize("kind", CONTROL)
 def test_no_learner_uses_an_inadmissible_action(kind):
     mdp = masked()
     agent = kind(mdp, 0.5)
     tq.train(agent, mdp, 100_000)  # state 1 absorbs, so this also needs the trajectory to restart
-    close(agent.q_values()[0], MASKED_Q, 1e-2)
+    close(agent.q_values()[0], soft_masked_q() if issubclass(kind, tq.SoftQ) else MASKED_Q, 1e-2)
 
 
 @pytest.mark.parametrize("kind", CONTROL)

@@ -35,7 +35,7 @@ def test_record_takes_the_steps_to_measure_at():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"record": [50]}, "at most 40"), ({"record": "often"}, "record must"), ({"progress": True}, "progress must")],
+    [({"record": [50]}, "at most 40"), ({"record": "often"}, "record must"), ({"progress": "bar"}, "progress must")],
 )
 def test_a_bad_option_is_refused(options, message):
     with pytest.raises(InputError, match=message):

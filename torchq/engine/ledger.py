@@ -93,10 +93,8 @@ class Ledger:
     def trimmed(self) -> dict[str, torch.Tensor]:
         """A copy of the accounts on the CPU, without the spare room."""
         most = int(self.accounts["kept"].max()) if self.accounts else 0
-        return {
-            name: (tensor[:, :most] if name in BY_EPISODE else tensor).to("cpu", copy=True).contiguous()
-            for name, tensor in self.accounts.items()
-        }
+        used = {name: tensor[:, :most] if name in BY_EPISODE else tensor for name, tensor in self.accounts.items()}
+        return {name: torch.from_numpy(tensor.cpu().numpy().copy()) for name, tensor in used.items()}
 
     def episodes(self, measure: str) -> torch.Tensor:
         """[runs, episodes] of "return" or "length", with NaN past a run's last."""

@@ -123,7 +123,8 @@ def _opened(path: FilePath, with_tensors: bool = True) -> Iterator[_Contents]:
 
 
 def _read(path: Path, with_tensors: bool) -> _Contents:
-    with safetensors.safe_open(path, "pt") as file:
+    """The default back end opens the path twice, and so can mix two files if a running job replaces it."""
+    with safetensors.safe_open(path, "pt", backend="pread") as file:
         metadata = file.metadata() or {}
         tensors = {name: file.get_tensor(name) for name in file.offset_keys() if with_tensors}
     if metadata.get("format") != FORMAT:
