@@ -86,15 +86,15 @@ class Ledger:
         return Period(measures, steps, earned, sums["closed"])
 
     def close(self) -> None:
-        """Lets go of the spare room, and of the source's memory."""
-        self.accounts = self.trimmed()
+        """Lets go of the source's memory, and of the spare room unless that is the smaller part."""
+        for name, used in self._used().items():
+            is_mostly_used = name in BY_EPISODE and 2 * used.shape[1] > self.accounts[name].shape[1]
+            self.accounts[name] = used if is_mostly_used else used.clone()
         self.is_open = False
 
     def trimmed(self) -> dict[str, torch.Tensor]:
         """A copy of the accounts on the CPU, without the spare room."""
-        most = int(self.accounts["kept"].max()) if self.accounts else 0
-        used = {name: tensor[:, :most] if name in BY_EPISODE else tensor for name, tensor in self.accounts.items()}
-        return {name: torch.from_numpy(tensor.cpu().numpy().copy()) for name, tensor in used.items()}
+        return {name: used.clone(memory_format=torch.contiguous_format) for name, used in self._used().items()}
 
     def episodes(self, measure: str) -> torch.Tensor:
         """[runs, episodes] of "return" or "length", with NaN past a run's last."""
@@ -132,6 +132,12 @@ class Ledger:
                 and not 0 <= self.accounts["kept"].min() <= self.accounts["kept"].max() <= found.shape[1]
             ):
                 raise ValueError("more episodes are counted than are kept")
+
+    def _used(self) -> dict[str, torch.Tensor]:
+        most = int(self.accounts["kept"].max()) if self.accounts else 0
+        return {
+            name: (tensor[:, :most] if name in BY_EPISODE else tensor).cpu() for name, tensor in self.accounts.items()
+        }
 
 
 def _new_accounts(steps: int, began: torch.Tensor) -> dict[str, torch.Tensor]:
