@@ -76,7 +76,7 @@ def check_methods(kind: type) -> None:
 def _returns_nothing(method: FunctionType) -> bool:
     pairs = itertools.pairwise(dis.get_instructions(method))
     returned = [before for before, instruction in pairs if instruction.opname == "RETURN_VALUE"]
-    return bool(returned) and all(load.opname == "LOAD_CONST" and load.argval is None for load in returned)
+    return bool(returned) and all(load.argrepr == "None" for load in returned)
 
 
 def _is_ours(kind: type) -> bool:
