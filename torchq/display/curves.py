@@ -48,6 +48,11 @@ class Series(NamedTuple):
     error: Floats  # the mean's standard error
     predicted: Floats | None = None
 
+    @classmethod
+    def of_runs(cls, values: Floats) -> Series:
+        """From [runs, ...] values. With one run, the error is NaN."""
+        return cls(values.mean(0), values.std(0) / ((len(values) - 1) ** 0.5 or np.nan))
+
 
 def main_measures(known: Collection[str], errors: tuple[str, ...]) -> list[str]:
     """Those to draw: the errors, and what is earned, by the greedy policy first."""

@@ -1,6 +1,5 @@
 """What `train` records, as tables and figures."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,8 +68,7 @@ class History(Measurements):
             return self.steps.numpy(), curves.Series(self[measure].numpy(), self.standard_error(measure).numpy())
         values = self.episodes(measure).numpy()
         values = values[:, ~np.isnan(values).any(0)]
-        error = values.std(0) / (math.sqrt(self.runs - 1) or math.nan)
-        return np.arange(1, values.shape[1] + 1), curves.Series(values.mean(0), error)
+        return np.arange(1, values.shape[1] + 1), curves.Series.of_runs(values)
 
     def plot(self, measure: str | None = None, axis: Axes | None = None, *, by: str = "step", label: str = "") -> Axes:
         """Draws a measure against the "step" or the "episode", with 95% bands, and returns the matplotlib Axes.

@@ -1,6 +1,5 @@
 """The panels of a study that show what learners earn, and the policies that they end with."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +10,7 @@ from torchq.app.studies.trial import Trial
 from torchq.display import curves
 from torchq.display.policies import draw_policy
 from torchq.errors import InputError
+from torchq.hints import Floats
 from torchq.mdp.policies import commonest
 from torchq.solvers.solutions import axis_names
 from torchq.training.losses import losses
@@ -31,9 +31,7 @@ def episodes(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
         window = trial.history.episodes(panel.measure).numpy()[:, first : min(last, len(x))]
         row: Row = {"trial": trial.name(), "measure": panel.measure, "measured": None, "standard_error": None}
         if window.size:
-            by_run = window.mean(1)
-            spread = float(by_run.std()) / (math.sqrt(len(by_run) - 1) or math.nan)
-            row |= {"measured": float(by_run.mean()), "standard_error": spread}
+            row |= _measured(window.mean(1))
         rows.append(row | {"episodes": f"{first + 1} to {min(last, len(x))}" if window.size else None})
     curves.label(axis, "episodes", panel.measure, trials[0].history.minimize)
     return rows
@@ -62,20 +60,23 @@ def values(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     x, line_of = space.coordinates.T
     best = space.sign * (space.sign * trial.agent.estimate()).amax(2).numpy()
     limit = space.sign * (space.sign * trial.prediction.target).amax(1).numpy()
-    error = best.std(0) / (math.sqrt(len(best) - 1) or math.nan)
+    mean, error, _ = curves.Series.of_runs(best)
     across, name = panel.axes or ("First coordinate", "Second")
     for k, line in enumerate(np.unique(line_of)):
         here = line_of == line
-        curves.curve(axis, x[here], curves.Series(best.mean(0)[here], error[here], limit[here]), f"{name} {line:g}", k)
+        curves.curve(axis, x[here], curves.Series(mean[here], error[here], limit[here]), f"{name} {line:g}", k)
     axis.set(xlabel=across, ylabel="Value")
     if not trial.agent.options.delta:
         return []
-    average = trial.agent.average_reward().numpy()
     row: Row = {
         "trial": trial.name(),
         "measure": "estimated average",
-        "measured": float(average.mean()),
-        "standard_error": float(average.std()) / (math.sqrt(len(average) - 1) or math.nan),
+        **_measured(trial.agent.average_reward().numpy()),
         "predicted": space.sign * trial.prediction.recursion.exact.level,
     }
     return [row]
+
+
+def _measured(by_run: Floats) -> Row:
+    mean, error, _ = curves.Series.of_runs(by_run)
+    return {"measured": float(mean), "standard_error": float(error)}
