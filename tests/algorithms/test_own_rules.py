@@ -10,7 +10,7 @@ from torchq.errors import InputError
 from torchq.kernel import coin
 
 from support import close
-from support.rules import TWO_ACTIONS, with_rule
+from support.rules import TWO_ACTIONS, CautiousQ, with_rule
 
 
 class Forgetful(QRule):
@@ -27,6 +27,11 @@ class ForgetfulQ(tq.Agent):
 class Stated(ForgetfulQ):
     def exact(self, mdp):
         return tq.Exact(np.array([[0.0, 1.0]]), np.array([[4 / 3, 16 / 3]]), 0.0)
+
+
+class StatedCautious(CautiousQ):
+    def exact(self, mdp):
+        return tq.Exact(np.array([[0.25, 0.75]]), np.array([[3.0, 7.0]]), 0.0)
 
 
 every_unknown_limit = pytest.mark.parametrize(
@@ -58,6 +63,14 @@ def test_errors_are_measured_from_a_stated_limit():
     error = tq.train(agent, TWO_ACTIONS, 100_000)["sup"][-1]
     close(error, (agent.estimate() - torch.tensor([4, 16]).double() / 3).abs().max())
     assert error < 0.05
+
+
+def test_a_stated_limit_of_a_smooth_rule_is_its_target():
+    assert tq.theory.predict(StatedCautious(TWO_ACTIONS, 0.5, step=0.5), TWO_ACTIONS).target.tolist() == [[3, 7]]
+
+
+def test_a_rule_with_no_noise_reaches_its_stated_limit():
+    assert tq.train(StatedCautious(TWO_ACTIONS, 0.5, step=0.5), TWO_ACTIONS, 1000)["sup"][-1] < 1e-9
 
 
 def test_a_subclass_that_keeps_the_rule_keeps_its_theory():

@@ -31,8 +31,9 @@ def test_states_stay_text_in_a_table(folder):
 
 
 def test_actions_stay_text_in_a_table(folder):
-    """A log this thin changes nothing, so there the labels are those of the greedy actions."""
-    assert {row.get("greedy", row["action"]) for row in rows(folder / "policy.csv")} <= {"'@a", "b"}
+    """A log this thin changes nothing, so its `action` is "as today", and the labels are in two other columns."""
+    cells = {row[key] for row in rows(folder / "policy.csv") for key in ("action", "today", "greedy") if key in row}
+    assert set() < cells - {"as today"} <= {"'@a", "b"}
 
 
 def test_labels_stay_text_in_the_report(folder):
