@@ -57,3 +57,39 @@ def test_ctrl_c_leaves_the_agent_whole(monkeypatch):
     tq.train(stopped, SIX, 1000 - stopped.steps)
     tq.train(whole, SIX, 1000)
     assert same_state(stopped, whole)
+
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)  # Python drops what this raises, as it does in Numba's callbacks
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("at", [10, 1000], ids=["midway", "at the end"])
+def test_ctrl_c_that_python_drops_still_stops_training(at):
+    agent = tq.RelativeQ(SIX, 0.9)
+
+    def progress(_):
+        if agent.steps == at:
+            Finalised()
+
+    with pytest.raises(KeyboardInterrupt):
+        tq.train(agent, SIX, 1000, record=[10], progress=progress)
+    assert agent.steps == at
+    tq.train(agent, SIX, 10)
+    assert agent.steps == at + 10
+
+
+def test_a_handler_that_raises_nothing_is_called_once_and_kept():
+    heard = []
+
+    def handler(number, _):
+        heard.append(number)
+
+    agent = tq.RelativeQ(SIX, 0.9)
+    earlier = signal.signal(signal.SIGINT, handler)
+    try:
+        tq.train(agent, SIX, 1000, record=[10], progress=lambda _: agent.steps == 10 and Finalised() and None)
+    finally:
+        kept = signal.signal(signal.SIGINT, earlier)
+    assert (heard, kept, agent.steps) == ([signal.SIGINT], handler, 1000)

@@ -16,6 +16,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from torchq import interruptions
 from torchq.app.output.folder import Folder
 from torchq.app.settings import arguments, checking, schema
 from torchq.errors import TorchqError
@@ -40,6 +41,7 @@ class SweepStart(Callback):
         SweepStart.earlier = set(folder.glob("*/*"))
 
 
+@interruptions.never_lost()
 def task(config: DictConfig) -> None:
     """One job. In a sweep a failure is written down and not raised, so that it costs no other job."""
     run = HydraConfig.get()

@@ -2,13 +2,11 @@
 
 import contextlib
 import functools
-import signal
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 
-from torchq import checks
+from torchq import checks, interruptions
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
 from torchq.protocols import Collector, Learner, Recording, Session, Source
@@ -19,10 +17,9 @@ from torchq.training.points import chosen_steps, recording_steps
 CHUNK_SECONDS = 0.2  # between two chances to show progress or answer Ctrl-C
 FIRST_CHUNK = 1e7  # fused updates of a table
 MAX_GROWTH = 10  # from one chunk to the next
-# Submitit ends a job that Slurm preempts with SIGUSR2, or with SIGUSR1 if it is told to.
-STOPPING_SIGNALS = [sent for sent in signal.Signals if sent.name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")]
 
 
+@interruptions.never_lost()
 def train(
     agent: Learner,
     source: MDP | Source,
@@ -114,7 +111,7 @@ def _drive(
             done = learner.steps
             until = min(done + chunk, stop, session.next_block_end() or stop)
             started = time.perf_counter()
-            with _signals_held():
+            with interruptions.held():  # until the tables and the step count agree again
                 advance(until)
                 elapsed = time.perf_counter() - started
                 history.seconds += elapsed
@@ -130,19 +127,3 @@ def _drive(
                 chunk = max(1, int(chunk * CHUNK_SECONDS / max(elapsed, CHUNK_SECONDS / MAX_GROWTH)))
             if progress:
                 progress(history)
-
-
-@contextlib.contextmanager
-def _signals_held() -> Iterator[None]:
-    """Delays the signals that stop a job until the tables and the step count agree again."""
-    arrived: list[int] = []
-    main = threading.current_thread() is threading.main_thread()
-    held = [number for number in STOPPING_SIGNALS if main and callable(signal.getsignal(number))]
-    handlers = {number: signal.signal(number, lambda number, _: arrived.append(number)) for number in held}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if arrived:
-        signal.raise_signal(arrived[0])
