@@ -25,7 +25,7 @@ bench: $(VENV)/.installed-bench
 # Needs a CUDA build of torch and the cuda12 or cuda13 extra in $(PYTHON).
 gpu:
 	$(PYTHON) -m pytest -q -m gpu
-	$(PYTHON) -m benchmarks gpu gpu_jobs gpu_threshold
+	$(PYTHON) -m benchmarks gpu gpu_jobs gpu_threshold gpu_networks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

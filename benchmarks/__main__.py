@@ -15,6 +15,7 @@ from benchmarks import (
     horizons,
     logs,
     loops,
+    networks,
     regret,
     simulators,
     tools,
@@ -33,6 +34,8 @@ SUITES = {
     "compiling": simulators.compiling,
     "live": simulators.live,
     "control": control.defaults,
+    "network_speed": networks.speed,
+    "network_learning": networks.learning,
     "tools": tools.calls,
     "solve": tools.solvers,
     "backward_induction": horizons.backward_induction,
@@ -44,7 +47,12 @@ SUITES = {
     "coverage": accuracy.coverage,
     "decisions": decisions.decisions,
 }
-GPU_SUITES = {"gpu": gpu.headline, "gpu_jobs": gpu.jobs, "gpu_threshold": gpu.threshold}
+GPU_SUITES = {
+    "gpu": gpu.headline,
+    "gpu_jobs": gpu.jobs,
+    "gpu_threshold": gpu.threshold,
+    "gpu_networks": networks.on_a_gpu,
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(SUITES)

@@ -36,6 +36,10 @@ def fishery(state: Any, action: int, rng: Any) -> Any:
     return (min(grown, 1.3), min(max(1 + 0.8 * (price - 1) + rng.normal(0, 0.1), 0.4), 1.6)), price * catch, False
 
 
+MACHINE = tq.Simulator(wear, bounds=[(0, 10)], actions=2, start=(0.0,), minimize=True)
+SEA = tq.Simulator(fishery, bounds=[(0, 1.3), (0.4, 1.6)], actions=6, start=(0.5, 1.0))
+
+
 def _with_error(per_run: torch.Tensor) -> str:
     return f"{per_run.mean():.4g} ± {per_run.std() / len(per_run) ** 0.5:.2g}"
 
@@ -47,7 +51,7 @@ def _trained(kind: type[tq.Agent], source: Any, steps: float) -> tuple[tq.Agent,
     return agent, time.perf_counter() - started
 
 
-def _per_step(source: tq.Simulator, policy: Any, runs: int = RUNS) -> torch.Tensor:
+def per_step(source: tq.Simulator, policy: Any, runs: int = RUNS) -> torch.Tensor:
     return source.returns(policy, 1, runs=runs, max_steps=PLAYED)[:, 0] / PLAYED
 
 
@@ -78,27 +82,25 @@ def defaults() -> None:
 
 def _held_out() -> None:
     """No default was chosen on these."""
-    machine = tq.Simulator(wear, bounds=[(0, 10)], actions=2, start=(0.0,), minimize=True)
-    costs = [_per_step(machine, lambda state, at=at: state[0] > at, 1) for at in np.arange(2, 9, 0.25)]
-    learned = _per_step(machine, _trained(tq.RelativeSarsaLambda, machine, 1e6)[0])
+    costs = [per_step(MACHINE, lambda state, at=at: state[0] > at, 1) for at in np.arange(2, 9, 0.25)]
+    learned = per_step(MACHINE, _trained(tq.RelativeSarsaLambda, MACHINE, 1e6)[0])
     row("a wearing machine's cost", _with_error(learned), f"{min(map(float, costs)):.4g}", "threshold")
-    sea = tq.Simulator(fishery, bounds=[(0, 1.3), (0.4, 1.6)], actions=6, start=(0.5, 1.0))
     catches = [
-        _per_step(sea, lambda state, left=left: min(max(round(10 * (1 - left / state[0])), 0), 5), 1)
+        per_step(SEA, lambda state, left=left: min(max(round(10 * (1 - left / state[0])), 0), 5), 1)
         for left in np.arange(0.3, 0.7, 0.05)
     ]
-    learned = _per_step(sea, _trained(tq.RelativeSarsaLambda, sea, 1e6)[0])
+    learned = per_step(SEA, _trained(tq.RelativeSarsaLambda, SEA, 1e6)[0])
     row("a fishery's reward", _with_error(learned), f"{max(map(float, catches)):.4g}", "constant escapement")
 
 
 def _examples() -> None:
     names = runpy.run_path(str(EXAMPLES / "lead_time.py"))
     shop = names["shop"]
-    best = min(float(_per_step(shop, names["base_stock"](level)).mean()) for level in range(6, 18))
-    learned = _per_step(shop, _trained(tq.EmpiricalQ, shop, 1e7)[0])
+    best = min(float(per_step(shop, names["base_stock"](level)).mean()) for level in range(6, 18))
+    learned = per_step(shop, _trained(tq.EmpiricalQ, shop, 1e7)[0])
     row("`lead_time.py`'s cost", _with_error(learned), f"{best:.4g}", "base stock")
     names = runpy.run_path(str(EXAMPLES / "queue_network.py"))
     network = names["network"]
-    best = min(float(_per_step(network, names["shortest"](rule)).mean()) for rule in names["RULES"].values())
-    learned = _per_step(network, _trained(tq.EmpiricalQ, network, 1e7)[0])
+    best = min(float(per_step(network, names["shortest"](rule)).mean()) for rule in names["RULES"].values())
+    learned = per_step(network, _trained(tq.EmpiricalQ, network, 1e7)[0])
     row("`queue_network.py`'s cost", _with_error(learned), f"{best:.4g}", "shortest queue")

@@ -27,6 +27,9 @@ from .algorithms.zap import RelativeZapQ as RelativeZapQ
 from .algorithms.zap import ZapQ as ZapQ
 from .mdp.model import MDP as MDP
 from .mdp.space import Space as Space
+from .neural.deep_q import DeepQ as DeepQ
+from .neural.deep_q import RelativeDeepQ as RelativeDeepQ
+from .neural.options import NetworkOptions as NetworkOptions
 from .offline.estimates import Estimate as Estimate
 from .offline.fit import Fit as Fit
 from .offline.fit import fit as fit

@@ -219,6 +219,14 @@ class Learner(Protocol):
         """The learner that gave `stored`."""
 
 
+@runtime_checkable
+class ReadsItsOwnWay(Protocol):
+    """A learner that needs some sources in another form, as a network needs all the rows of a log at once."""
+
+    def as_read(self, source: Source) -> Source:
+        """What `train` uses in place of the source."""
+
+
 class Collector(abc.ABC):
     """The source's side of one call of `train`."""
 

@@ -23,7 +23,7 @@ def run(settings: Settings, folder: Folder, given: list[str], sweep: Path | None
             running.run(settings, folder, given)
         elif choosing.solves_exactly(settings, given):
             solving.run(settings, folder)
-        elif settings.log and not settings.resume:
+        elif settings.log and not (settings.resume or choosing.names_a_network(settings)):
             fitting.run(settings, folder, given)
         else:
             training.run(settings, folder, given)

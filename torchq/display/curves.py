@@ -31,10 +31,11 @@ AXIS_LABELS = {
     "reward": "Reward per step while exploring",
     "length": "Steps per episode",
     "regret": "Regret",
+    "lost": "Value lost (%)",
     "optimal": "Share of runs with an optimal policy",
 }
 EARNED = "greedy_return", "greedy_reward", "return", "reward"  # they are costs where the problem minimises
-ON_A_LINEAR_AXIS = *EARNED, "regret", "optimal"
+ON_A_LINEAR_AXIS = *EARNED, "regret", "optimal", "lost"
 LINE_STYLES = "-", "-.", ":"
 Z_95 = 1.96  # standard errors on each side of a 95% band
 DEEPEST = 1e-18  # that a logarithmic axis reaches, relative to its top

@@ -146,6 +146,11 @@ class Space:
             "bounds": self.bounds,
         }
 
+    def lacks_mask_or_sign(self, other: Space) -> bool:
+        """Whether this space has only a shape, and the other has a mask or costs as well."""
+        is_bare = self.admissible.all() and not self.minimize and self.shape == other.shape
+        return bool(is_bare and (other.minimize or not other.admissible.all()))
+
     def require_same(self, other: Space, what: str) -> None:
         """Refuses to use a learner made for this space on another one."""
         if other.shape != self.shape:

@@ -32,7 +32,6 @@ from torchq.values.features import Features
 
 Interval = tuple[torch.Tensor, torch.Tensor]
 NAMED_STATES = 5  # in a note
-MANY_READINGS = 100  # different ones, from which a log that seldom repeats any is taken to be continuous
 
 
 class Need(NamedTuple):
@@ -83,13 +82,7 @@ def fit(log: Log, gamma: float, algo: str | type[Agent] | None = None, **options
 
 def refuse_readings(log: Log) -> None:
     """A table of continuous readings would have a row or two for each state, and no state would ever come again."""
-    if len(log.states) < max(MANY_READINGS, len(log) / 2) or log.columns.counts is not None:
-        return
-    try:
-        readings = log.coordinates()
-    except InputError:
-        return
-    if (readings % 1).any():
+    if log.has_readings():
         raise InputError(
             f"the log's {len(log):,} rows have {len(log.states):,} different states, which look like continuous "
             "readings; round them, or fit with features=tq.bases.Radial() (features=radial) and no algo"

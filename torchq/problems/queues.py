@@ -39,7 +39,8 @@ def queue(
     probability = np.choose(move, [rates[action], np.maximum(1 - arrival - rates[action], 0), arrival])
     costs = checks.number("holding_cost", holding_cost) * length + fees[action]
     next_length = np.clip(length + move - 1, 0, n_states - 1)
-    return MDP.from_outcomes(length, action, next_length, probability, costs=costs, start=0)
+    lengths = np.arange(n_states)[:, None]
+    return MDP.from_outcomes(length, action, next_length, probability, costs=costs, start=0, coordinates=lengths)
 
 
 def access_control(servers: int = 10, *, priorities: Sequence[float] = (1, 2, 4, 8), release: float = 0.06) -> MDP:

@@ -246,9 +246,7 @@ class RuleState:
 
     def lacks_mask_or_sign(self, other: Space) -> bool:
         """Whether the agent is new and from a bare `Space`, and the other has a mask or costs for it to take on."""
-        own = self.plan.space
-        is_bare = own.admissible.all() and not own.minimize and own.shape == other.shape
-        return bool(is_bare and not self.steps and (other.minimize or not other.admissible.all()))
+        return not self.steps and self.plan.space.lacks_mask_or_sign(other)
 
     def is_an_option(self, name: str) -> bool:
         """Whether assigning this attribute of the agent would be meant to change how it learns."""

@@ -70,6 +70,8 @@ class ErrorMeter:
                 self.names += ["sup", "span", "mse"]
             except (ConvergenceError, TooLargeError) as reason:
                 self.notes.append(f"The estimate's limit is unknown, so only Q and the policy are measured: {reason}.")
+        else:
+            self.names.append("span")  # which any estimate of Q has, whatever its constant
         if has_q:
             self.names.append("q_sup")
         if self.mdp.n_actions > 1:

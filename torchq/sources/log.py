@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from torchq.files.numerals import Notation
 
 BYTES_PER_REPLAYED_ROW = 80
+MANY_READINGS = 100  # different ones, from which a log that seldom repeats any is taken to be continuous
 FINGERPRINT_BYTES = 7  # so that it fits a signed 64-bit integer
 
 
@@ -180,6 +181,19 @@ class Log(Source):
         visits = np.bincount(rows.pair, rows.counts, len(self.states) * len(self.actions))
         return visits.astype(np.int64, copy=False).reshape(len(self.states), -1)
 
+    def ends(self, rows: Columns, gamma: float) -> Flags:
+        """Which of some usable rows terminate. At gamma = 1 a free loop stands for the end, as in a model."""
+        return rows.terminated | self._in_free_loop[rows.state] if gamma == 1 else rows.terminated
+
+    def has_readings(self) -> bool:
+        """Whether the states look continuous: fractions, with only a row or two for each."""
+        if len(self.states) < max(MANY_READINGS, len(self) / 2) or self.columns.counts is not None:
+            return False
+        try:
+            return bool((self.coordinates() % 1).any())
+        except InputError:
+            return False
+
     # As a `Source`.
 
     def steps_per_pass(self) -> int:
@@ -193,9 +207,7 @@ class Log(Source):
         return checks.whole("steps, each of which replays a row of the log,", steps, 0, rows)
 
     def collector(self, learner: Learner, session: Session, recording: Recording) -> Collector:
-        rows = self._replayed
-        if learner.gamma == 1:  # as in a model, a free loop stands for the end
-            rows = rows._replace(terminated=rows.terminated | self._in_free_loop[rows.state])
+        rows = self._replayed._replace(terminated=self.ends(self._replayed, learner.gamma))
         return ReplayCollector(learner, session, rows, self._fingerprint, recording.measuring)
 
     @cached_property

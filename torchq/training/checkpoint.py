@@ -15,6 +15,7 @@ from torchq.errors import InputError
 from torchq.files.writing import replacing
 from torchq.hints import FilePath
 from torchq.mdp.space import Space
+from torchq.neural.networks import Factory
 from torchq.protocols import Learner, Stored
 from torchq.runtime.remaking import CALLABLE
 from torchq.training import migrations, stored_history
@@ -68,13 +69,13 @@ def _as_number(option: object) -> float:
     return float(option)
 
 
-def load(path: FilePath, *, features: Features | None = None) -> Any:
+def load(path: FilePath, *, features: Features | None = None, network: Factory | None = None) -> Any:
     """The agent in a file that `save` wrote, or in a run's folder, on the CPU.
 
-    Pass `features` again if they were a callable on continuous observations. A class of your own must
-    already be defined: loading imports nothing.
+    Pass `features` again if they were a callable on continuous observations, and `network` if it was your own.
+    A class of your own must already be defined: loading imports nothing.
     """
-    return load_with_attachment(path, features)[0]
+    return load_with_attachment(path, features=features, network=network)[0]
 
 
 def load_history(path: FilePath) -> History:
@@ -94,10 +95,10 @@ def load_attachment(path: FilePath) -> Any:
         return contents.attachment
 
 
-def load_with_attachment(path: FilePath, features: Features | None = None) -> tuple[Learner, Any]:
-    """`load`, and the attachment that was given to `save`."""
+def load_with_attachment(path: FilePath, **code: object) -> tuple[Learner, Any]:
+    """`load`, and the attachment that was given to `save`. `code` has the settings that no file holds."""
     with _opened(path) as contents:
-        return _learner(contents, features), contents.attachment
+        return _learner(contents, code), contents.attachment
 
 
 class _Contents(NamedTuple):
@@ -138,7 +139,7 @@ def _read(path: Path, with_tensors: bool) -> _Contents:
     return _Contents(version, metadata["agent"], attachment, tensors)
 
 
-def _learner(contents: _Contents, features: Features | None) -> Learner:
+def _learner(contents: _Contents, code: dict[str, object]) -> Learner:
     version, agent, _, tensors = contents
     described = decode(json.loads(agent), tensors)
     if version == 1:
@@ -149,12 +150,13 @@ def _learner(contents: _Contents, features: Features | None) -> Learner:
         described = migrations.agent_from_version_2(described)
 
     settings = described["settings"]
-    if isinstance(settings.get("features"), str) and settings["features"] == CALLABLE:
-        if features is None:
-            raise InputError(
-                "its features were a callable, which is not stored; pass it again with tq.load(path, features=...)"
-            )
-        settings["features"] = features
+    for name, what in ("features", "features were"), ("network", "network was"):
+        if isinstance(settings.get(name), str) and settings[name] == CALLABLE:
+            settings[name] = code.get(name)
+            if settings[name] is None:
+                raise InputError(
+                    f"its {what} a callable, which is not stored; pass it again with tq.load(path, {name}=...)"
+                )
     state = {name.removeprefix("state."): tensor for name, tensor in tensors.items() if name.startswith("state.")}
     stored = Stored(settings, described["asked"], DTYPES[described["dtype"]], state)
     return learner_class(described["algorithm"]).restored(Space(**described["space"]), stored)

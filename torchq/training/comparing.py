@@ -13,7 +13,9 @@ from torchq.display.frames import TableColumn, frame
 from torchq.errors import InputError
 from torchq.hints import Floats
 from torchq.mdp.model import MDP
+from torchq.neural.deep_q import DeepQ
 from torchq.protocols import Source
+from torchq.rules.exploration import Exploration
 from torchq.runtime.tuning import FROM_MODEL
 from torchq.training.history import History, plot_curves
 from torchq.training.train import train
@@ -114,7 +116,7 @@ class Comparison:
 
 
 def compare(
-    agents: Mapping[str, Agent] | Sequence[Agent],
+    agents: Mapping[str, Agent | DeepQ] | Sequence[Agent | DeepQ],
     source: MDP | Source,
     steps: float | None = None,
     *,
@@ -135,11 +137,11 @@ def compare(
     if len(named) < len(agents):
         raise InputError("two of the agents are of one class; give them names, in a dict")
     for name, agent in named.items():
-        if not isinstance(agent, Agent):
+        if not isinstance(agent, Agent | DeepQ):
             raise InputError(f"compare takes agents; {name} is {checks.type_name(agent)}")
         if agent.steps:
             raise InputError(f"{name} has taken {agent.steps:,} steps already; pass agent.remade()")
-    earns = any(agent.resolved.options.exploration.follows_values() for agent in named.values()) or None
+    earns = any(_exploration(agent).follows_values() for agent in named.values()) or None
     histories = {
         name: train(
             agent, source, steps, seed=seed, sampling=sampling, record=record, earnings=earns, progress=progress
@@ -149,10 +151,15 @@ def compare(
     return Comparison(histories, unequal_terms(named))
 
 
-def unequal_terms(agents: Mapping[str, Agent]) -> list[str]:
+def _exploration(agent: Agent | DeepQ) -> Exploration:
+    return agent.resolved.options.exploration if isinstance(agent, Agent) else agent.exploration
+
+
+def unequal_terms(agents: Mapping[str, Agent | DeepQ]) -> list[str]:
     """Notes on whatever the learners do not have in common, besides their rules."""
     notes = []
-    informed = [name for name, agent in agents.items() if agent.resolved.tuning.source == FROM_MODEL]
+    rules = {name: agent for name, agent in agents.items() if isinstance(agent, Agent)}
+    informed = [name for name, agent in rules.items() if agent.resolved.tuning.source == FROM_MODEL]
     if 0 < len(informed) < len(agents):
         notes.append(f"Only {' and '.join(informed)} had a step size from the true model.")
     explorations = {name: repr(agent.exploration) for name, agent in agents.items()}

@@ -9,6 +9,7 @@ import torch
 
 from torchq import algorithms, checks
 from torchq.errors import InputError
+from torchq.neural import deep_q  # noqa: F401  (it defines learners that a file may name)
 from torchq.protocols import Learner
 from torchq.rules.averaging import Averaging
 from torchq.rules.exploration import Exploration

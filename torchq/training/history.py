@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-MAIN_MEASURES = "greedy_return", "greedy_reward", "return", "reward", "sup"  # the first that is known
+MAIN_MEASURES = "greedy_return", "greedy_reward", "return", "reward", "sup", "span"  # the first that is known
 
 
 class History(Measurements):
@@ -28,7 +28,8 @@ class History(Measurements):
     If the runs have different settings, it has a column for each of `history.settings`.
 
     sup, span, mse: the error of `agent.estimate()` against its limit, over the pairs that sampling keeps
-        visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance.
+        visiting. mse is the sum of squares, so steps * mse tends to the trace of the covariance. A network
+        has only span, against the exact Q.
     q_sup: the sup error of `agent.q_values()` against the exact Q.
     optimal: 1 for a run whose greedy policy is worth the optimum in every state that is visited.
     greedy_return: on a simulator or a live environment, the mean return of the greedy policy, which plays episodes of

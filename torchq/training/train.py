@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from torchq import checks, interruptions
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
-from torchq.protocols import Collector, Learner, Recording, Session, Source
+from torchq.protocols import Collector, Learner, ReadsItsOwnWay, Recording, Session, Source
 from torchq.sources.model import as_source
 from torchq.training.history import History
 from torchq.training.points import chosen_steps, recording_steps
@@ -40,7 +40,7 @@ def train(
 
     Args:
         source: a model, a simulator, an environment or a log. A log's rows are replayed in order, from where the agent
-            stopped in it, and by default to its end.
+            stopped in it, and by default to its end. A network draws minibatches from all of them.
         seed: by default the agent's last, at first 0.
         sampling: "trajectory", or "sync" to update every pair at each step. By default the agent's last.
         backend: "fused", "torch", or "auto" for the fused loop wherever there is one.
@@ -57,6 +57,8 @@ def train(
     if not (isinstance(progress, bool | None) or callable(progress)):
         raise InputError(f"progress must be True, or a function that takes the history; got {progress!r}")
     source = as_source(source)
+    if isinstance(agent, ReadsItsOwnWay):
+        source = agent.as_read(source)
     until = agent.steps + source.checked_steps(agent, steps)
     chosen = chosen_steps(record, agent.steps, until)
     measuring = chosen is not None or bool(record)

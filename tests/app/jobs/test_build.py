@@ -88,6 +88,7 @@ MEANINGS = {
 }
 CHOICES = [f"{group}={name}" for group, names in MEANINGS.items() for name in names]
 TESTED_APART = ["algo=exact", "mdp=file", "mdp=gym", "mdp=baird", "exploration=randomized"]  # each has its own needs
+TESTED_APART += ["algo=dqn", "algo=reldqn"]
 TESTED_APART += [f"mdp={name}" for name in ("own", "simulator", "mountain_car", "cart_pole", "acrobot")]
 
 

@@ -5,14 +5,18 @@ import inspect
 import itertools
 from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
+from typing import cast
 
 from torchq import algorithms, checks, problems
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs import choosing, own_code
 from torchq.app.settings.overrides import is_code
-from torchq.app.settings.schema import Settings, Tree, unknown
+from torchq.app.settings.schema import Settings, Tree, defaults, unknown
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
+from torchq.neural.deep_q import NETWORKS, DeepQ
+from torchq.neural.logs import WholeLog
+from torchq.neural.options import NetworkOptions
 from torchq.protocols import Source
 from torchq.rules import exploration, steps
 from torchq.rules.averaging import Averaging
@@ -25,13 +29,15 @@ from torchq.sources.model import as_source
 from torchq.theory.limit import limit
 from torchq.values import bases
 
+type Trainable = Agent | DeepQ
+
 BAIRDS_EXPLORATION = [[6 / 7, 1 / 7]] * 7
 
 
 def source(settings: Settings) -> Source:
     """The log if there is one, and otherwise what `mdp` names."""
     if settings.log:
-        return log(settings)
+        return WholeLog(log(settings)) if choosing.names_a_network(settings) else log(settings)
 
     def file(path: str, start: object = None, layout: str | None = None) -> MDP:
         if is_code(path):
@@ -60,6 +66,23 @@ def model(settings: Settings) -> MDP:
 def features(settings: Settings) -> bases.Basis | None:
     """The basis that the settings name, if any."""
     return _made("features", settings.features, _classes(bases, bases.Basis))
+
+
+def learner(settings: Settings, source: Source) -> Trainable:
+    """A network with one run, or else `agent`."""
+    if not choosing.names_a_network(settings):
+        return agent(settings, source)
+    name = settings.algo["name"]
+    known = {field.name for field in dataclasses.fields(NetworkOptions)} - {"gamma", "runs", "seed", "first_run"}
+    unset = defaults()["algo"] | {"name": name}
+    given = {key: value for key, value in settings.algo.items() if key not in unset or value != unset[key]}
+    _refuse_unknown("algo", given, known)
+    for group, remedy in ("step", "algo.learning_rate"), ("features", "algo.network"):
+        if getattr(settings, group)["name"] != "auto":
+            raise InputError(f"{group}= is for tables and linear features; with algo={name}, use {remedy}")
+    options: Tree = {key: _with_schedules(f"algo.{key}", value, settings.gamma) for key, value in given.items()}
+    options.update(network=own_code.network(settings.algo), exploration=_exploration(settings), seed=settings.seed)
+    return NETWORKS[name](source, settings.gamma, **options)
 
 
 def agent(settings: Settings, source: Source) -> Agent:
@@ -100,9 +123,9 @@ def agent(settings: Settings, source: Source) -> Agent:
     return made
 
 
-def sized(template: Agent, first: int, last: int) -> Agent:
+def sized[Kind: Trainable](template: Kind, first: int, last: int) -> Kind:
     """The agent whose settings each have those of the job's runs."""
-    return template.remade(runs=template.runs * (last - first), first_run=first)
+    return cast(Kind, template.remade(runs=template.runs * (last - first), first_run=first))
 
 
 def one_setting(template: Agent, job: str) -> Agent:

@@ -5,6 +5,7 @@ from torchq.app.settings.overrides import sets_any
 from torchq.app.settings.schema import Settings, defaults, unless_auto
 from torchq.errors import InputError
 from torchq.mdp.model import MDP
+from torchq.neural.deep_q import NETWORKS
 from torchq.protocols import Source
 from torchq.sources.interactive import Interactive
 
@@ -54,6 +55,11 @@ def solves_exactly(settings: Settings, given: list[str]) -> bool:
     if settings.mdp.get("name") == "own":
         return isinstance(own_code.problem(settings.mdp["path"], settings.mdp["options"]), MDP)
     return settings.mdp.get("name") == "file"
+
+
+def names_a_network(settings: Settings) -> bool:
+    """Whether the learner is a neural one."""
+    return str(settings.algo.get("name")) in NETWORKS
 
 
 def algorithm(settings: Settings, source: Source) -> object:

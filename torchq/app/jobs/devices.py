@@ -5,6 +5,7 @@ import sys
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs.build import Trainable
 from torchq.app.settings.schema import Settings
 from torchq.engine.backends import has_cuda_compiler
 from torchq.errors import InputError
@@ -27,10 +28,15 @@ def require(name: str) -> None:
             raise InputError(f"device={name}, but torch finds {count or 'no'} usable CUDA device; use device=cpu")
 
 
-def chosen(settings: Settings, agent: Agent, mdp: MDP | None, steps: int) -> torch.device:
-    """`auto` takes the GPU for a long job that is wide enough to fill it, once a short one there matches the CPU's."""
+def chosen(settings: Settings, agent: Trainable, mdp: MDP | None, steps: int) -> torch.device:
+    """`auto` takes the GPU for a long job that is wide enough to fill it, once a short one there matches the CPU's.
+
+    A network goes there only on request.
+    """
     if settings.device != "auto":
         return torch.device(settings.device)
+    if not isinstance(agent, Agent):
+        return torch.device("cpu")
     threads = agent.runs * (agent.space.n_pairs if settings.sampling == "sync" else 1)
     wide = agent.rule_state.parts.pairs_are_independent() and threads >= GPU_THREADS_PER_CORE * torch.get_num_threads()
     worthwhile = wide and threads * steps >= GPU_WORK

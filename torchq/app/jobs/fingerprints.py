@@ -4,6 +4,7 @@ import hashlib
 import weakref
 
 from torchq.mdp.model import MDP
+from torchq.neural.logs import WholeLog
 from torchq.protocols import Source
 from torchq.sources.simulating import simulate
 from torchq.sources.simulator.simulator import Simulator
@@ -15,7 +16,9 @@ _OF_SIMULATORS: weakref.WeakKeyDictionary[Simulator, str | None] = weakref.WeakK
 
 
 def fingerprint(source: Source) -> str | None:
-    """Of a model, or of some of a simulator's steps. None for a source that does not repeat itself."""
+    """Of a model or a log, or of some of a simulator's steps. None for a source that does not repeat itself."""
+    if isinstance(source, WholeLog):
+        return source.fingerprint
     if not isinstance(source, Simulator):
         mdp = source.model
         return None if mdp is None else mdp.cached("fingerprint", None, lambda: _of_outcomes(mdp))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from torchq import __version__
+from torchq.algorithms.agent import Agent
 from torchq.app.jobs.predicting import problem
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.jobs.training_summary import speed
@@ -88,6 +89,7 @@ def _headline(history: History, measure: str, best: int, ranking: dict[str, Tabl
 
 def _predicted(job: TrainingJob, measure: str) -> Floats | None:
     """The sup error by the theory, where that is quick."""
+    assert isinstance(job.agent, Agent)
     agent = job.agent.cpu()
     is_small = len(job.history.settings) * agent.resolved.layout.size <= MAX_PREDICTED_WEIGHTS
     if measure != "sup" or not is_small or agent.resolved.tunes_itself:

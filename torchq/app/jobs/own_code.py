@@ -1,4 +1,4 @@
-"""Takes a rule, a model or a simulator from a user's Python file.
+"""Takes a rule, a network, a model or a simulator from a user's Python file.
 
 That runs the file, so only a command may name one, never a checkpoint.
 """
@@ -15,12 +15,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.app.settings.overrides import is_code
 from torchq.app.settings.schema import Settings, Tree
 from torchq.errors import InputError, TorchqError
 from torchq.mdp.model import MDP
+from torchq.neural.networks import Factory
 from torchq.sources.simulator.simulator import Simulator
 from torchq.training.encoding import USERS_MODULE
 
@@ -54,6 +57,30 @@ def algorithm(path: str) -> type[Agent]:
     return chosen
 
 
+def network(algo: Tree) -> Factory | None:
+    """What `algo.network` names, if anything: `file.py:name`, or only the file if it defines one module class."""
+    if algo.get("network") is None:
+        return None
+    file, name = _parted(str(algo["network"]), "algo.network=net.py:make")
+
+    def is_a_module(value: object) -> bool:
+        return (
+            isinstance(value, type) and issubclass(value, torch.nn.Module) and value.__module__.startswith(USERS_MODULE)
+        )
+
+    with _at_the_line(file):
+        chosen = _chosen(file, name, "module classes", is_a_module)
+    if isinstance(chosen, torch.nn.Module) or not callable(chosen):
+        raise InputError(f"{name} in {file} must be a function or a class that makes a module")
+
+    @functools.wraps(chosen, updated=())
+    def make(*sizes: int) -> torch.nn.Module:
+        with _at_the_line(file):
+            return chosen(*sizes)
+
+    return make
+
+
 def problem(path: str, options: Tree | None = None) -> MDP | Simulator:
     """`path` is `file.py:name`, or only the file if it has one model or simulator. A function gets the options."""
     file, name = _parted(path, "mdp.path=shop.py:shop")
@@ -73,10 +100,10 @@ def problem(path: str, options: Tree | None = None) -> MDP | Simulator:
 
 
 def digests(settings: Settings) -> dict[str, str | None]:
-    """Of the simulator's "file" and the "rule_file" that the job has run, as they were then."""
+    """Of the simulator's "file", the "rule_file" and the "network_file" that the job has run, as they were then."""
     simulator = settings.mdp.get("path") if settings.mdp["name"] in MDPS_IN_CODE and not settings.log else None
     rule = settings.algo["name"] if is_code(settings.algo["name"]) else None
-    paths = {"file": simulator, "rule_file": rule}
+    paths = {"file": simulator, "rule_file": rule, "network_file": settings.algo.get("network")}
     return {key: _executed(_parted(path, "")[0]).digest if path else None for key, path in paths.items()}
 
 

@@ -4,8 +4,8 @@ import dataclasses
 import math
 
 from torchq import __version__
-from torchq.algorithms.agent import Agent
-from torchq.app.jobs import build, resources
+from torchq.app.jobs import build, choosing, network_summary, resources
+from torchq.app.jobs.build import Trainable
 from torchq.app.output import console
 from torchq.app.output.folder import Folder
 from torchq.app.output.forecast import Forecast
@@ -15,14 +15,18 @@ from torchq.app.output.tables import Table, TableColumn, ordered_pairs
 from torchq.app.output.tracking import Tracker
 from torchq.app.settings.schema import Settings
 from torchq.display.order import picked
+from torchq.errors import InputError
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.space import Space
+from torchq.neural.deep_q import DeepQ
 from torchq.sources.model import ModelSource
 from torchq.theory import Prediction, predict
 
 
 def run(settings: Settings, folder: Folder) -> None:
     """Here a model that is too hard to predict is an error, not a note."""
+    if choosing.names_a_network(settings):
+        raise InputError("the theory predicts tables and linear features, not networks")
     mdp = build.model(settings)
     source = ModelSource(mdp)
     agent = build.one_setting(build.agent(settings, source), "experiment=predict")
@@ -43,14 +47,11 @@ def run(settings: Settings, folder: Folder) -> None:
 
 
 def agent_summary(
-    settings: Settings, agent: Agent, space: Space, prediction: Predicted | None, notes: list[str]
+    settings: Settings, agent: Trainable, space: Space, prediction: Predicted | None, notes: list[str]
 ) -> AgentSummary:
     """What can be said of an agent before it trains. `settings` has runs and steps as numbers."""
-    tuning = agent.resolved.tuning
-    step = StepSize(rule=tuning.schedule(settings.sampling == "sync").formula(), source=tuning.source)
-    if agent.resolved.options.counts_outcomes():
-        step = StepSize(rule="none", source="the counts are solved")
-    has_ended = agent.resolved.takes_the_end_as_reference and getattr(agent.options.sampled(space), "episodic", False)
+    takes_the_end = isinstance(agent, DeepQ) or agent.resolved.takes_the_end_as_reference
+    has_ended = takes_the_end and getattr(agent.options.sampled(space), "episodic", False)
     return AgentSummary(
         torchq_version=__version__,
         algorithm=type(agent).__name__,
@@ -61,7 +62,7 @@ def agent_summary(
         steps=int(settings.steps),
         seed=settings.seed,
         sampling=settings.sampling,
-        step_size=step,
+        step_size=_step_size(settings, agent),
         prediction=prediction,
         notes=notes,
         settings=settings.tree(),
@@ -77,6 +78,15 @@ def problem(settings: Settings, space: Space) -> Problem:
         pairs=space.n_pairs or None,
         minimize=space.minimize,
     )
+
+
+def _step_size(settings: Settings, agent: Trainable) -> StepSize:
+    if isinstance(agent, DeepQ):
+        return network_summary.step_size(agent)
+    if agent.resolved.options.counts_outcomes():
+        return StepSize(rule="none", source="the counts are solved")
+    tuning = agent.resolved.tuning
+    return StepSize(rule=tuning.schedule(settings.sampling == "sync").formula(), source=tuning.source)
 
 
 def _samples_needed(prediction: Prediction, epsilon: float | None, delta: float) -> SamplesNeeded | None:

@@ -13,9 +13,11 @@ import threadpoolctl
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.choosing import BYTES_PER_OUTCOME, COUNTS_MEMORY
 from torchq.app.settings.schema import Settings, unless_auto
 from torchq.kernel.parts import tensors
+from torchq.neural.deep_q import DeepQ
 from torchq.protocols import Source
 from torchq.sources.simulator.simulator import Simulator
 
@@ -32,6 +34,7 @@ LIVE_RUNS = 4
 LIVE_STEPS = 100_000
 SIMULATED_RUNS = 8
 SIMULATED_SAMPLES = 10_000_000  # on finite states
+NETWORK_STEPS = 150_000
 ROUNDING = 1e-9
 SLOT_WAIT = 0.1  # seconds
 
@@ -43,17 +46,19 @@ class Size(NamedTuple):
     steps: int
 
 
-def size(settings: Settings, agent: Agent, source: Source) -> Size:
+def size(settings: Settings, agent: Trainable, source: Source) -> Size:
     """The defaults depend on the problem alone, not on the machine or on each other. Runs are per setting."""
     default = _default_size(agent, source, settings.sampling == "sync")
     each = default.runs if agent.runs == 1 else max(min(default.runs, FEW_RUNS), _rounded(default.runs / agent.runs))
     return Size(unless_auto(settings.runs, each), unless_auto(settings.steps, default.steps))
 
 
-def _default_size(agent: Agent, source: Source, synchronous: bool) -> Size:
+def _default_size(agent: Trainable, source: Source, synchronous: bool) -> Size:
     rows = source.steps_per_pass()
     if rows is not None:
         return Size(1, rows)
+    if isinstance(agent, DeepQ):
+        return Size(SIMULATED_RUNS, NETWORK_STEPS)
     if source.model is None:
         return _size_with_no_model(agent, source, synchronous)
     rule = agent.rule_state.parts

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs import build, own_code
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.fingerprints import fingerprint
 from torchq.app.output.folder import Folder
 from torchq.app.settings.overrides import is_code, key_of
 from torchq.app.settings.schema import Settings, Tree, defaults, flat, unless_auto
 from torchq.errors import InputError
+from torchq.neural.deep_q import DeepQ
+from torchq.neural.networks import Factory
 from torchq.protocols import Source
 from torchq.training import checkpoint
 from torchq.training.checkpoint import FILE_NAME
@@ -20,7 +23,7 @@ from torchq.training.history import History
 # They leave the steps so far as they are.
 FREE = "steps", "backend", "threads", "checkpoint_seconds", "confidence", "record", "earnings"
 # Free too, since a model is known by its content.
-READING = "mdp.path", "columns", "decimal", "encoding", "exact_labels", "sheet", "end_states"
+READING = "mdp.path", "log", "columns", "decimal", "encoding", "exact_labels", "sheet", "end_states"
 TODAYS = "device", "resume", "wandb"  # a checkpoint has no say in these
 
 FILE_CHANGED = {
@@ -29,6 +32,7 @@ FILE_CHANGED = {
         "are not, start a new run."
     ),
     "rule_file": "The rule's file changed before this job was resumed. If the rule itself did, start a new run.",
+    "network_file": "The network's file changed before this job was resumed. If the network did, start a new run.",
 }
 
 
@@ -38,7 +42,7 @@ class TrainingJob:
 
     settings: Settings  # with runs and steps as numbers
     source: Source
-    agent: Agent
+    agent: Trainable
     history: History
     tracking_id: str | None = None
     command: str | None = None  # `command_digest` of the job that is running it
@@ -63,7 +67,7 @@ class TrainingJob:
 class SavedJob(NamedTuple):
     """What `TrainingJob.save` wrote."""
 
-    agent: Agent
+    agent: Trainable
     settings: Tree
     history: History
     model: str | None  # its fingerprint
@@ -71,11 +75,11 @@ class SavedJob(NamedTuple):
     files: dict[str, str | None]  # the digests of a user's code
 
 
-def saved(path: str | Path) -> SavedJob:
-    """Reads a job's checkpoint, or its folder's. A user's rule must be defined already."""
+def saved(path: str | Path, network: Factory | None = None) -> SavedJob:
+    """Reads a job's checkpoint, or its folder's. A user's rule must be defined already, and their network given."""
     settings = saved_settings(path)
-    agent, kept = checkpoint.load_with_attachment(path)
-    assert isinstance(agent, Agent)
+    agent, kept = checkpoint.load_with_attachment(path, network=network)
+    assert isinstance(agent, Agent | DeepQ)
     files = {key: kept.get(key) for key in FILE_CHANGED}
     return SavedJob(agent, settings, checkpoint.load_history(path), kept["model"], kept["tracking_id"], files)
 
@@ -106,13 +110,15 @@ def continued(asked: Settings, given: list[str]) -> TrainingJob:
     """The job in the checkpoint that `asked.resume` names, with the changes that the overrides may make."""
     stored = saved_settings(str(asked.resume))
     keys = [key_of(override) for override in given]
-    rule = stored["algo"]["name"]
-    if is_code(rule) and "algo.name" not in keys:
-        raise InputError(
-            f"the checkpoint's rule is in a Python file, which would be run; if you trust it, add algo={rule}"
-        )
-    if is_code(rule) and Path(rule).name == Path(asked.algo["name"]).name:  # the file may have moved
-        stored["algo"]["name"] = asked.algo["name"]
+    algo = stored["algo"]
+    for key, what, typed in ("name", "rule", "algo"), ("network", "network", f"algo={algo['name']} algo.network"):
+        path = algo.get(key)
+        if is_code(path) and f"algo.{key}" not in keys:
+            raise InputError(
+                f"the checkpoint's {what} is in a Python file, which would be run; if you trust it, add {typed}={path}"
+            )
+        if is_code(path) and Path(path).name == Path(str(asked.algo[key])).name:  # the file may have moved
+            algo[key] = asked.algo[key]
     settings = Settings.of(_with_overrides(stored, asked.tree(), keys))
     settings.steps = unless_auto(asked.steps, stored["steps"])
     env_id = str(settings.mdp.get("id"))
@@ -128,7 +134,7 @@ def continued(asked: Settings, given: list[str]) -> TrainingJob:
         )
     if is_code(settings.algo["name"]):
         own_code.algorithm(asked.algo["name"])
-    earlier = saved(str(asked.resume))
+    earlier = saved(str(asked.resume), own_code.network(asked.algo))
     if settings.steps < earlier.agent.steps:
         raise InputError(
             f"steps={settings.steps:,} contradicts the checkpoint, which has taken {earlier.agent.steps:,} already; "
@@ -136,8 +142,9 @@ def continued(asked: Settings, given: list[str]) -> TrainingJob:
         )
     source = build.source(settings)
     if fingerprint(source) != earlier.model:
-        name = settings.mdp.get("path") or settings.mdp["name"]
-        raise InputError(f"the model ({name}) has changed since the checkpoint was written")
+        name = settings.log or settings.mdp.get("path") or settings.mdp["name"]
+        kind = "log" if settings.log else "model"
+        raise InputError(f"the {kind} ({name}) has changed since the checkpoint was written")
     changed = [key for key, digest in own_code.digests(settings).items() if digest != earlier.files[key]]
     is_exact = source.model is not None  # and so its fingerprint says all
     earlier.history.add_notes([FILE_CHANGED[key] for key in changed if not (key == "file" and is_exact)])

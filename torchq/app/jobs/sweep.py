@@ -66,10 +66,10 @@ def _merge_shards(root: Path, folders: list[Path], failures: list[str]) -> list[
 
 
 def _saved(folder: Path) -> SavedJob:
-    name = resume.saved_settings(folder)["algo"]["name"]
-    if is_code(name):
-        own_code.algorithm(name)
-    return resume.saved(folder)
+    algo = resume.saved_settings(folder)["algo"]
+    if is_code(algo["name"]):
+        own_code.algorithm(algo["name"])
+    return resume.saved(folder, own_code.network(algo))
 
 
 def _publish_merged(settings: Settings, parts: list[SavedJob], folder: Folder) -> None:

@@ -81,7 +81,7 @@ def _prepared(asked: Settings, folder: Folder, given: list[str]) -> TrainingJob:
 
 def _new(settings: Settings) -> TrainingJob:
     source = build.source(settings)
-    template = build.agent(settings, source)
+    template = build.learner(settings, source)
     runs, steps = resources.size(settings, template, source)
     if settings.shards > runs:
         raise InputError(f"shards={settings.shards} is more than the {runs} runs")

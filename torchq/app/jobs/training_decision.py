@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from torchq.algorithms.agent import Agent
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.training_summary import NO_LOSS
 from torchq.app.output import console
 from torchq.app.output.decision import Decision, policy_figure
@@ -29,7 +30,7 @@ POINTS_ACROSS = {1: 200, 2: 80}  # at which a continuous space is drawn, by its 
 NOT_OPTIMAL = "Not optimal"
 
 
-def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, policies: Ints) -> Decision:
+def on_finite_states(agent: Trainable, summary: TrainingSummary, mdp: MDP | None, policies: Ints) -> Decision:
     """The runs' commonest action in each state. `mdp` is the model that the agent sampled, if there is one."""
     space = agent.space
     chosen, shares = commonest(policies, space.n_actions)
@@ -74,7 +75,7 @@ def on_finite_states(agent: Agent, summary: TrainingSummary, mdp: MDP | None, po
     return Decision(headline + _earnings(summary), table, figures, highlighted, cautions, NOT_OPTIMAL)
 
 
-def on_continuous_states(agent: Agent, summary: TrainingSummary, masked: bool) -> Decision | None:
+def on_continuous_states(agent: Trainable, summary: TrainingSummary, masked: bool) -> Decision | None:
     """There is no table. If some actions are `masked`, there is no drawing either, since it could show those."""
     if agent.options.followed_policy() is not None:
         return None
@@ -85,9 +86,9 @@ def _mistaken(mdp: MDP, gamma: float, chosen: Ints) -> Flags:
     return mdp.active & ~optimum(mdp, gamma).optimal[np.arange(mdp.n_states), chosen]
 
 
-def _unvisited(agent: Agent) -> Flags:
+def _unvisited(agent: Trainable) -> Flags:
     """[S]. With features, a state learns from others, and so it counts as visited."""
-    visits = readout.visits(agent.rule_state) if agent.resolved.layout.tabular else None
+    visits = readout.visits(agent.rule_state) if isinstance(agent, Agent) and agent.resolved.layout.tabular else None
     return np.zeros(agent.space.n_states, bool) if visits is None else visits.sum((0, 2)).numpy() == 0
 
 
@@ -126,20 +127,27 @@ def _cautions(summary: TrainingSummary) -> list[str]:
     return [f"The policy has not settled, so more steps may change it: {console.signs_of_settling(settling)}."]
 
 
-def _first_policy(agent: Agent) -> Iterator[Drawing]:
+def _first_policy(agent: Trainable) -> Iterator[Drawing]:
     """The first run's greedy action, on an even grid over the space."""
     space = agent.space
-    layout = agent.resolved.layout
-    if space.bounds is None or space.n_coordinates not in POINTS_ACROSS or not isinstance(layout, ContinuousLayout):
+    if space.bounds is None or space.n_coordinates not in POINTS_ACROSS:
         return
     sides = [np.linspace(low, high, POINTS_ACROSS[space.n_coordinates]) for low, high in space.bounds.reshape(2, -1).T]
     points = np.stack(np.meshgrid(*sides, indexing="ij"), -1).reshape(math.prod(map(len, sides)), -1)
     observations = torch.tensor(points).reshape(len(points), *space.bounds.shape[1:])
-    scores = layout.values_at(readout.weights(agent.rule_state)[:1], observations)
     yield from policy_figure(
         range(len(points)),
         space.actions,
-        readout.greedy_policy(scores)[0].numpy(),
+        _first_actions(agent, observations),
         coordinates=points,
         caption="The first run's greedy action. Where its episodes never go, that rests on no samples.",
     )
+
+
+def _first_actions(agent: Trainable, observations: torch.Tensor) -> Ints:
+    """A rule may have thousands of runs, so only its first is read."""
+    if not isinstance(agent, Agent):
+        return agent.policy(observations)[0].numpy()
+    layout = agent.resolved.layout
+    assert isinstance(layout, ContinuousLayout)
+    return readout.greedy_policy(layout.values_at(readout.weights(agent.rule_state)[:1], observations))[0].numpy()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs import training_decision
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.jobs.training_summary import summarise
 from torchq.app.output import console, figures, learning_curves, plots
@@ -25,7 +26,7 @@ def result(job: TrainingJob) -> Result:
     sampled = agent.options.sampled(job.source.space)
     mdp = sampled if isinstance(sampled, MDP) else None
     policies = agent.policy().numpy() if agent.space.finite else None
-    forecast = Forecast.where_possible(agent, job.source.model)
+    forecast = Forecast.where_possible(agent, job.source.model) if isinstance(agent, Agent) else Forecast(None, [])
     predicted = forecast.curves(job.history.steps.tolist())
     summary = summarise(job, forecast, mdp, policies)
     tables = learning_curves.tables(job.history, predicted)
@@ -43,7 +44,7 @@ def result(job: TrainingJob) -> Result:
     return Result(console.title(summary), console.training(summary), summary, tables, drawings, decision=decision)
 
 
-def _histograms(agent: Agent, prediction: Prediction | None) -> Iterator[Drawing]:
+def _histograms(agent: Trainable, prediction: Prediction | None) -> Iterator[Drawing]:
     if prediction is None or prediction.covariance is None or agent.runs < HISTOGRAM_RUNS:
         return
     variances = prediction.covariance.diagonal()

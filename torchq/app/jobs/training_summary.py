@@ -9,6 +9,8 @@ import torch
 
 from torchq.algorithms.agent import Agent
 from torchq.algorithms.empirical import EmpiricalQ
+from torchq.app.jobs import network_summary
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.predicting import agent_summary
 from torchq.app.jobs.resume import TrainingJob
 from torchq.app.output.console import ERROR_NAMES
@@ -28,6 +30,7 @@ from torchq.errors import TorchqError
 from torchq.hints import Ints
 from torchq.mdp.columns import ignored_note
 from torchq.mdp.model import MDP
+from torchq.neural.deep_q import DeepQ
 from torchq.offline.fit import Fit
 from torchq.rules.gains import Preconditioner
 from torchq.runtime import adapted
@@ -35,6 +38,7 @@ from torchq.runtime.assembly import MAX_MATRIX
 from torchq.runtime.papers_gain import NO_DECAY
 from torchq.sources.gym.environment import Environment
 from torchq.sources.interactive import Interactive
+from torchq.theory.recursion import optimal
 from torchq.training.history import DEVIATION, MEAN, History
 from torchq.training.losses import losses
 
@@ -64,9 +68,7 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
             for name in history.measures
             if name in ERROR_NAMES
         },
-        "exploration": Exploring(
-            name=type(agent.exploration).__name__, least_visited_share=adapted.seeking_share(agent.rule_state)
-        ),
+        "exploration": Exploring(name=type(agent.exploration).__name__, least_visited_share=0.0),
         "while_learning": {
             name: _interval(last[name][MEAN], last[name][DEVIATION], agent.runs, level)
             for name in ("reward", "return", "length", "regret")
@@ -74,21 +76,25 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
         },
         "speed": speed(history),
     }
-    _add_gains(summary["step_size"], agent, forecast)
     if "changed" in last:
         summary["settling"] = _settling(agent, last, level)
     if mdp and policies is not None and "optimal" in last:
         summary["policy"] = _policies(mdp, agent.gamma, policies, last["optimal"][MEAN])
     if mdp and agent.options.delta and agent.gamma == 1 and not mdp.episodic:
-        exact = forecast.prediction.recursion.exact if forecast.prediction else agent.exact(mdp)
-        summary["average"] = {**_of_sample(agent.average_reward(), level), "exact": mdp.sign * exact.level}
-    if not agent.space.finite:
-        summary["approximation"] = _approximation(agent)
-    can_be_played = job.settings.mdp["name"] == "gym" or isinstance(job.source, Interactive)
+        summary["average"] = {
+            **_of_sample(agent.average_reward(), level),
+            "exact": _exact_average(agent, mdp, forecast),
+        }
+    can_be_played = (job.settings.mdp["name"] == "gym" and not job.settings.log) or isinstance(job.source, Interactive)
     if can_be_played and agent.options.followed_policy() is None:
         _add_earnings(summary, job, episodic=mdp is not None and mdp.episodic)
+    if isinstance(agent, DeepQ):
+        summary["network"] = network_summary.network(agent)
+        summary["notes"] += network_summary.notes(agent, from_a_log=bool(job.settings.log))
+    else:
+        _add_what_a_rule_has(summary, agent, forecast, job.source.can_sweep())
     ignored = getattr(job.source.model or job.source, "ignored_columns", ())
-    summary["notes"] += _advice(summary, agent, can_sweep=job.source.can_sweep()) + ignored_note(ignored)
+    summary["notes"] += ignored_note(ignored)
     return summary
 
 
@@ -112,6 +118,20 @@ def _interval(mean: float, deviation: float, count: int, level: float) -> Interv
 
 def _of_sample(values: torch.Tensor, level: float) -> Interval:
     return _interval(float(values.mean()), float(values.std(correction=0)), values.numel(), level)
+
+
+def _exact_average(agent: Trainable, mdp: MDP, forecast: Forecast) -> float:
+    if forecast.prediction:
+        return mdp.sign * forecast.prediction.recursion.exact.level
+    return mdp.sign * (agent.exact(mdp) if isinstance(agent, Agent) else optimal(mdp, agent.gamma)).level
+
+
+def _add_what_a_rule_has(summary: TrainingSummary, agent: Agent, forecast: Forecast, can_sweep: bool) -> None:
+    summary["exploration"]["least_visited_share"] = adapted.seeking_share(agent.rule_state)
+    _add_gains(summary["step_size"], agent, forecast)
+    if not agent.space.finite:
+        summary["approximation"] = _approximation(agent)
+    summary["notes"] += _advice(summary, agent, can_sweep)
 
 
 def _add_gains(step: StepSize, agent: Agent, forecast: Forecast) -> None:
@@ -138,7 +158,7 @@ def _approximation(agent: Agent) -> Approximation:
     )
 
 
-def _settling(agent: Agent, last: dict[str, list[float]], level: float) -> Settling:
+def _settling(agent: Trainable, last: dict[str, list[float]], level: float) -> Settling:
     changed = last["changed"][MEAN]
     rare = last["rare"][MEAN] if "rare" in last else None
     settling = Settling(settled=max(changed, rare or 0) <= SETTLED_SHARE, changed=changed, rare=rare)
@@ -172,12 +192,13 @@ def _add_earnings(summary: TrainingSummary, job: TrainingJob, episodic: bool) ->
     if not isinstance(source, Interactive):  # it was trained on its published model
         source = Environment(job.settings.mdp["id"], **job.settings.mdp["options"])
     runs = min(job.agent.runs, PLAYED_RUNS)
-    budget = (PLAYED_STEPS if source.calls_python() else SIMULATED_STEPS) / runs
+    is_interpreted = source.calls_python() or (isinstance(job.agent, DeepQ) and not source.space.finite)
+    budget = (PLAYED_STEPS if is_interpreted else SIMULATED_STEPS) / runs
     cut_at = source.episode_steps
     never_ends = "greedy_return" in job.history.measures and job.history["greedy_return"].isnan().all()
-    if never_ends or not (source.time_limit or source.calls_python()):
+    if never_ends or not (source.time_limit or is_interpreted):
         cut_at = max(cut_at, int(budget / LONG_EPISODES))
-    totals, lengths, ended = source.play(job.agent, PLAYED_EPISODES, runs, cut_at, budget, job.agent.rule_state.seed)
+    totals, lengths, ended = source.play(job.agent, PLAYED_EPISODES, runs, cut_at, budget, job.settings.seed)
     has_returns = episodic or ended.any()
     earned = totals if has_returns else totals / lengths
     independent = torch.from_numpy(earned.mean(1) if runs > 1 else earned[0])

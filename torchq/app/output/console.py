@@ -52,13 +52,14 @@ def training(summary: TrainingSummary) -> str:
             f"Long-run average: {number(average['mean'], 6)} {_interval(average, 6)}; "
             f"exactly {number(average['exact'], 6)}."
         )
-    return with_notes([*lines, speed(summary["speed"])], summary)
+    return with_notes([*lines, speed(summary["speed"], of_a_network="network" in summary)], summary)
 
 
-def speed(numbers: Speed) -> str:
-    """That of the training."""
-    rate = f"{numbers['updates_per_second'] / 1e6:.3g} million updates per second"
-    return f"Speed: {rate} ({numbers['backend']}, {numbers['seconds']:.2f} s)."
+def speed(numbers: Speed, of_a_network: bool = False) -> str:
+    """That of the training. A network's update is a minibatch, so its steps are counted."""
+    count = numbers["updates_per_second"]
+    rate = f"{count:,.0f} steps" if of_a_network else f"{count / 1e6:.3g} million updates"
+    return f"Speed: {rate} per second ({numbers['backend']}, {numbers['seconds']:.2f} s)."
 
 
 def prediction(summary: AgentSummary) -> str:
@@ -152,6 +153,16 @@ def _adapted(summary: TrainingSummary) -> list[str]:
         used = summary["approximation"]
         lines.append(f"Features: {used['features']}, {used['weights']:,} weights")
         lines.append(f"Exploration: {used['exploration']}; lambda = {used['lam']:g}, delta = {used['delta']:g}")
+    if "network" in summary:
+        network = summary["network"]
+        lines.append(
+            f"Network: {network['module']}, {network['weights']:,} weights; "
+            f"inputs: {network['inputs']:,} ({network['input_kind']})"
+        )
+        lines.append(
+            f"Updates: {network['updates']:,} of {network['batch_size']:,} transitions each; "
+            f"delta = {network['delta']:g}{', double' * network['double']}"
+        )
     exploring = summary["exploration"]
     if exploring["name"] == "UniformUntilLopsided" and exploring["least_visited_share"]:
         share = exploring["least_visited_share"]

@@ -37,7 +37,8 @@ def drawings(history: History, predicted: Mapping[str, Floats]) -> Iterator[Draw
     named = Comparison(history).histories if history.settings else {"Measured": history}
     predicted = {name: values for name, values in predicted.items() if np.isfinite(values).any()}
     known = [name for name in history.measures if not history[name].isnan().all()]
-    errors = ("sup",) if "reward" in known or history.settings else ("sup", "span", "mse")
+    errors = tuple(name for name in ("sup", "span", "mse") if name in known)
+    errors = errors[:1] if "reward" in known or history.settings else errors
     measures = curves.main_measures(known, errors) or known[:1]
     caption = "Means over runs, with 95% bands."
     if measures:

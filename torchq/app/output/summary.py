@@ -78,6 +78,19 @@ class Approximation(TypedDict):
     delta: float
 
 
+class Network(TypedDict):
+    """A neural learner's."""
+
+    module: str
+    inputs: int
+    input_kind: str  # "coordinates", "features" or "one-hot"
+    weights: int
+    double: bool
+    delta: float
+    batch_size: int
+    updates: int  # of each run
+
+
 class Settling(TypedDict):
     """What can be told with no model; `History` explains "changed" and "rare"."""
 
@@ -170,6 +183,7 @@ class TrainingSummary(AgentSummary, _Earned):
     while_learning: dict[str, Interval]  # what was earned before the last point, by its names in `History`
     exploration: Exploring
     approximation: NotRequired[Approximation]
+    network: NotRequired[Network]
     settling: NotRequired[Settling]
     policy: NotRequired[Policies]
     average: NotRequired[Average]

@@ -14,7 +14,8 @@ from torchq.app.settings.schema import CONFIG_FOLDER, GROUPS, MAX_SHARDS, defaul
 from torchq.errors import InputError
 
 PRIMARY = "torchq_job"  # the name under which Hydra is given the primary config
-TEXT_KEYS = "log", "resume", "mdp.path", "hydra.run.dir", "hydra.sweep.dir", "decimal", "sheet", "end_states"
+PATH_KEYS = "log", "resume", "mdp.path", "algo.network", "hydra.run.dir", "hydra.sweep.dir"
+TEXT_KEYS = *PATH_KEYS, "decimal", "sheet", "end_states"
 LIST_KEYS = "columns.state", "columns.next_state", "columns.id", "columns.time", "end_states"
 PLAIN_LIST = re.compile(r"""\[([^]['"]+)\]""")  # with no quotes, and no list inside
 SWEEP_FLAGS = "-m", "--multirun"

@@ -30,8 +30,9 @@ def checked(config: DictConfig, given: list[str]) -> Settings:
     for holder, key in (tree, "log"), (tree, "resume"), (tree["mdp"], "path"):
         if holder.get(key) not in (None, "???"):
             holder[key] = str(Path(str(holder[key])).expanduser().absolute())
-    if is_code(tree["algo"].get("name")):
-        tree["algo"]["name"] = str(Path(tree["algo"]["name"]).expanduser().absolute())
+    for key in "name", "network":
+        if is_code(tree["algo"].get(key)):
+            tree["algo"][key] = str(Path(tree["algo"][key]).expanduser().absolute())
     settings = Settings.of(tree)
     _check_together(settings, given)
     return settings

@@ -56,8 +56,8 @@ def scan(axis: Axes, trials: list[Trial], panel: Panel) -> list[Row]:
     """`measure` at `step` against the setting `x`, or against the horizon, for each arm."""
     key = "gamma" if panel.x == "horizon" else panel.x
     rows = []
-    for k, arm in enumerate(dict.fromkeys(trial.name(key) for trial in trials)):
-        members = [trial for trial in trials if trial.name(key) == arm]
+    for k, arm in enumerate(dict.fromkeys(trial.name(key, *panel.where) for trial in trials)):
+        members = [trial for trial in trials if trial.name(key, *panel.where) == arm]
         x = np.array([(flat(trial.settings.tree()) | dict(trial.place))[key] for trial in members], float)
         if panel.x == "horizon":
             x = 1 / (1 - x)

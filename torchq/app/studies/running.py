@@ -12,6 +12,7 @@ from tqdm import tqdm
 from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.app.jobs import build, devices, resources
+from torchq.app.jobs.build import Trainable
 from torchq.app.jobs.training import recorded_steps
 from torchq.app.output import console, figures
 from torchq.app.output.folder import Folder
@@ -35,6 +36,7 @@ from torchq.training.history import MEAN, History
 from torchq.training.train import train
 
 MAX_KEPT = 1_000_000  # estimates per recorded step, for the panels that need every run
+NO_THEORY = "There is no prediction for a network."
 ABOUT_ONE_TRIAL = "The eigenvalue test", "The prediction assumes the gain"  # notes; studies fail that test on purpose
 
 
@@ -44,7 +46,7 @@ class Setup(NamedTuple):
     place: Place
     settings: Settings
     source: Source
-    agent: Agent  # one run of each setting
+    agent: Trainable  # one run of each setting
 
 
 def run(settings: Settings, folder: Folder, given: list[str]) -> None:
@@ -85,7 +87,7 @@ def _setups(study: Study, given: list[str]) -> list[Setup]:
             sources[repr(settings.mdp)] = build.source(settings)
         source = sources[repr(settings.mdp)]
         place = varied if arm is None else {"arm": arm, **varied}
-        setups.append(Setup(place, settings, source, build.agent(settings, source)))
+        setups.append(Setup(place, settings, source, build.learner(settings, source)))
     if not setups:
         raise InputError(f"experiment={study.name} has nothing to run")
     return _with_the_same_exploration(setups) if study.same_exploration else setups
@@ -93,7 +95,8 @@ def _setups(study: Study, given: list[str]) -> list[Setup]:
 
 def _with_the_same_exploration(setups: list[Setup]) -> list[Setup]:
     """The default of an on-policy rule is part of what it learns, so the others take that one."""
-    leader = next((setup.agent for setup in setups if setup.agent.traits.on_policy), None)
+    rules = [setup.agent for setup in setups if isinstance(setup.agent, Agent)]
+    leader = next((agent for agent in rules if agent.traits.on_policy), None)
     if leader is None or setups[0].settings.exploration["name"] != "auto":
         return setups
     return [setup._replace(agent=setup.agent.remade(exploration=leader.exploration)) for setup in setups]
@@ -136,6 +139,8 @@ def _trials(setup: Setup, steps: int, keep_runs: bool) -> list[Trial]:
         earnings=settings.earnings,
         progress=keep,
     )
+    if not isinstance(agent, Agent):
+        return [Trial(place, agent.cpu(), source.model, settings, Forecast(None, [NO_THEORY]), history, estimates)]
     trials = []
     parts = zip(history.settings or [{}], agent.split() if history.settings else [agent], history.split(), strict=True)
     for number, (setting, part, own_history) in enumerate(parts):

@@ -3,9 +3,10 @@
 import dataclasses
 from functools import cached_property
 
+import numpy as np
 import torch
 
-from torchq.algorithms.agent import Agent
+from torchq.app.jobs.build import Trainable
 from torchq.app.output.forecast import Forecast
 from torchq.app.settings.schema import Settings
 from torchq.app.studies.study import Place, describe
@@ -15,6 +16,7 @@ from torchq.hints import Floats
 from torchq.mdp.model import MDP
 from torchq.theory import Prediction
 from torchq.training.history import History
+from torchq.training.losses import losses
 
 SCALED_MEASURES = "scaled_mse", "efficiency"  # steps * mse, and that over the least possible
 
@@ -24,7 +26,7 @@ class Trial:
     """What the panels draw from."""
 
     place: Place
-    agent: Agent
+    agent: Trainable
     mdp: MDP | None
     settings: Settings
     forecast: Forecast
@@ -58,6 +60,8 @@ class Trial:
 
     def series(self, measure: str) -> Series | None:
         """A measure at each recorded step, if it is known. A scaled one is set beside its limit."""
+        if measure == "lost":
+            return self._lost()
         recorded = "mse" if measure in SCALED_MEASURES else measure
         if recorded not in self.history.measures:
             return None
@@ -77,6 +81,15 @@ class Trial:
     def _predicted(self) -> dict[str, Floats]:
         """Kept, since each panel asks again and the transient takes an ODE solve."""
         return self.forecast.curves(self.history.steps.tolist())
+
+    def _lost(self) -> Series:
+        """What the greedy policies lose, in percent of the best value. It is known only at the last step."""
+        if self.mdp is None:
+            raise InputError("this study needs a model, by which to value the policies")
+        best, lost = losses(self.mdp, self.agent.gamma, self.agent.policy().numpy())
+        by_step = np.full((len(lost), len(self.history.steps)), np.nan)
+        by_step[:, -1] = 100 * lost / (abs(best) or np.nan)
+        return Series.of_runs(by_step)
 
     def _least_trace(self) -> float:
         least = self.forecast.prediction.optimal_covariance if self.forecast.prediction else None
