@@ -84,12 +84,13 @@ def test_solve_matches_exact_fractions(family, gamma, seed):
     assert_solve_matches_the_oracle(family, gamma, seed)
 
 
-@pytest.mark.parametrize("fills_little", [True, False], ids=["sparse LU", "Krylov"])
+@pytest.mark.parametrize("is_cheap", [True, False], ids=["sparse LU", "Krylov"])
 @every_model
-def test_the_methods_for_large_models_match_exact_fractions(family, gamma, seed, fills_little, monkeypatch):
+def test_the_methods_for_large_models_match_exact_fractions(family, gamma, seed, is_cheap, monkeypatch):
     monkeypatch.setattr(corrections, "MAX_DENSE", 0)
     monkeypatch.setattr(corrections, "MAX_BAND", -1)
-    monkeypatch.setattr(corrections, "fills_little", lambda chain: fills_little)
+    monkeypatch.setattr(corrections, "factorises_cheaply", lambda chain: is_cheap)
+    monkeypatch.setattr(corrections, "fills_little", lambda moves: is_cheap)
     assert_solve_matches_the_oracle(family, gamma, seed)
 
 

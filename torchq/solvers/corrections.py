@@ -16,6 +16,7 @@ from torchq.hints import Floats
 from torchq.kernel.compiler import jit
 from torchq.kernel.pool import shared_out
 from torchq.kernel.primitives import index
+from torchq.solvers import incomplete
 from torchq.solvers.model import MAX_BAND, Model, Rows
 
 # From b, and the error that is small enough, to (change, level); or None if the method does not work on this chain.
@@ -26,11 +27,11 @@ MAX_DENSE = 300  # states, up to which a dense LU is quick
 PATIENCE = 12  # sweeps over which progress is measured
 SHRINKAGE = 0.3  # the share of the error that may be left after that many
 
-# GCROT(m, k), for one correction.
-KRYLOV_TOLERANCE = 1e-8  # relative to the residual
-KRYLOV_ITERATIONS = 30
-KRYLOV_INNER_STEPS = 20  # m
-KRYLOV_KEPT_VECTORS = 10  # k
+# For one correction by a Krylov method.
+KRYLOV_TOLERANCE = 1e-9  # relative to the residual, at least
+KRYLOV_MARGIN = 0.1  # of the goal, since it measures the residual in another norm
+BICGSTAB_STEPS = 300
+GCROT = {"maxiter": 30, "m": 20, "k": 10}
 
 # When a sparse LU stays small.
 FEW_STATES = 2000  # so few that any fill is affordable
@@ -64,24 +65,26 @@ def by_sweeps(chain: Model, gamma: float, anchor: int) -> Correction:
 
 
 def by_krylov(chain: Model, gamma: float, anchor: int) -> Correction:
-    """A correction by a Krylov method, for a large chain that mixes slowly and whose LU factors would fill in."""
-    moves = chain.transitions()[:, :-1]
-    border = 0.0 if chain.episodic else 1.0  # moves the eigenvalue 1 - gamma away from 0
+    """A correction by a Krylov method, for a large chain that mixes slowly. It may give way to a sparse LU."""
+    size = chain.n_states
+    factors = incomplete.factors(chain.rows, gamma, _diagonal(chain.rows, gamma))
+    border = 0.0 if chain.episodic else 1.0  # times the mean of x, it moves the eigenvalue 1 - gamma away from 0
+    arguments = factors, incomplete.solve_lower(factors.lower, border / factors.pivots)
+    scratch = np.empty(size), np.empty(size)
     operator = scipy.sparse.linalg.LinearOperator(
-        moves.shape, lambda x: x - gamma * (moves @ x) + border * x.mean(), dtype=float
+        (size, size), lambda y: incomplete.preconditioned(*arguments, y, *scratch), dtype=float
     )
 
-    def correct(residual: Floats, goal: float) -> tuple[Floats, float]:
-        size = np.abs(residual).max()
-        solution, _ = scipy.sparse.linalg.gcrotmk(
-            operator,
-            residual / size,
-            rtol=KRYLOV_TOLERANCE,
-            maxiter=KRYLOV_ITERATIONS,
-            m=KRYLOV_INNER_STEPS,
-            k=KRYLOV_KEPT_VECTORS,
-        )
-        change = size * solution
+    def correct(residual: Floats, goal: float) -> tuple[Floats, float] | None:
+        largest = np.abs(residual).max()
+        target = incomplete.solve_lower(factors.lower, residual / largest / factors.pivots)
+        tolerance = max(KRYLOV_MARGIN * goal / largest, KRYLOV_TOLERANCE)
+        solution, failed = scipy.sparse.linalg.bicgstab(operator, target, rtol=tolerance, maxiter=BICGSTAB_STEPS)
+        if failed and fills_little(chain.transitions()[:, :-1]):
+            return None
+        if failed:  # this one is slower, but cannot break down
+            solution, _ = scipy.sparse.linalg.gcrotmk(operator, target, rtol=tolerance, **GCROT)
+        change = largest * incomplete.solve_upper(factors.upper, solution)
         common = border * change[anchor]
         return change - common, border * float(change.mean()) + (1 - gamma) * common
 
@@ -109,11 +112,14 @@ def factorises_at_once(chain: Model) -> bool:
     return chain.n_states <= MAX_DENSE or chain.bandwidth <= MAX_BAND
 
 
+def factorises_cheaply(chain: Model) -> bool:
+    """Whether a sparse LU is quicker than a Krylov method: the chain is small, or nearly a tree."""
+    return chain.n_states <= FEW_STATES or len(chain.rows.landing) <= TREE_MOVES * chain.n_states
+
+
 def fills_little(moves: scipy.sparse.csr_array) -> bool:
-    """Whether a sparse LU stays small: the chain is nearly a tree, or is as local as a 2-D grid once reordered."""
+    """Whether a sparse LU stays small, since the chain is as local as a 2-D grid once reordered."""
     size = moves.shape[0]
-    if size <= FEW_STATES or moves.nnz <= TREE_MOVES * size:
-        return True
     usual = np.bincount(moves.indices, minlength=size) < HUB_MOVES * np.sqrt(size)  # hubs are eliminated last
     local = moves[usual][:, usual]
     place = np.argsort(scipy.sparse.csgraph.reverse_cuthill_mckee(local))

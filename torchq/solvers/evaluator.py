@@ -32,6 +32,7 @@ class Evaluator[Number: (float, Decimal)](abc.ABC):
         self.gamma: Number = self.number(gamma)
         self.rows = rows
         self.caution = FIRST_CAUTION  # how many slacks an advantage must pass to count
+        self.is_slow = False  # whether even a rough evaluation takes many sweeps' time
         dtype = float if self.number is float else object
         self.values: NDArray[Any] = np.full((model.n_states + 2, 2), self.number(0), dtype)
         self.advantages: NDArray[Any] = np.full(model.shape, self.number("-inf"), dtype)

@@ -106,7 +106,7 @@ def _iterate[Number: (float, Decimal)](evaluator: Evaluator[Number], policy: Pol
         switched = evaluator.improve(better) > 0
         if exact and not switched:
             return _proof(evaluator, policy)
-        if exact and len(seen) > PLAIN_ROUNDS and evaluator.caution == FIRST_CAUTION:
+        if (exact or evaluator.is_slow) and len(seen) > PLAIN_ROUNDS and evaluator.caution == FIRST_CAUTION:
             evaluator.look_further(better, min(len(seen), MAX_SWEEPS))
         if exact and (_fingerprint(better, exact) in seen or (acceptable and not acceptable(better))):
             evaluator.caution *= CAUTION_STEP

@@ -39,7 +39,6 @@ class Refinement(Evaluator[float]):
 
     def __init__(self, model: Model, gamma: float) -> None:
         super().__init__(model, gamma, model.rows)
-        self.mixes_fast = True
         self.krylov_works = True
         self.anchor = 0  # a recurrent state, from which relative values are measured; a transient one may be huge
 
@@ -82,19 +81,20 @@ class Refinement(Evaluator[float]):
     def _solve_paid(self, chain: Model, values: Floats, gamma: float, rough: bool) -> bool:
         direct = corrections.factorises_at_once(chain)
         anchor = int((chain.numbers == self.anchor).argmax()) if self.averaged else 0
-        if self.mixes_fast and not direct:
+        if not (self.is_slow or direct):
             if self._refine(chain, values, gamma, corrections.by_sweeps(chain, gamma, anchor), rough):
                 return not rough
-            self.mixes_fast = False
-        for correction in self._slower_corrections(chain, gamma, direct, anchor):
+            self.is_slow = True
+        if self.krylov_works and not (direct or corrections.factorises_cheaply(chain)):
+            if self._refine(chain, values, gamma, corrections.by_krylov(chain, gamma, anchor), rough):
+                return not rough
+            self.krylov_works = False
+        for correction in self._factorisations(chain, gamma, anchor):
             if self._refine(chain, values, gamma, correction, False):
                 return True
         raise ConvergenceError("a policy's equations are singular to working precision")
 
-    def _slower_corrections(self, chain: Model, gamma: float, direct: bool, anchor: int) -> Iterator[Correction]:
-        if self.krylov_works and not direct and not corrections.fills_little(chain.transitions()[:, :-1]):
-            yield corrections.by_krylov(chain, gamma, anchor)
-            self.krylov_works = False
+    def _factorisations(self, chain: Model, gamma: float, anchor: int) -> Iterator[Correction]:
         if gamma > NEARLY_ONE and not chain.episodic:
             yield corrections.by_factors(chain, NEARLY_ONE, anchor)
         if gamma < 1 or chain.episodic:
