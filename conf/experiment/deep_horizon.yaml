@@ -1,4 +1,4 @@
-# Value lost against the horizon, by plain and by relative deep Q-learning, on three problems that never end.
+# Value lost and the error of Q against the horizon, for plain and relative deep Q-learning, on three problems that never end.
 name: deep_horizon
 common: runs=8 steps=40000 record=1
 arms:
@@ -11,3 +11,6 @@ panels:
   - {draw: scan, x: horizon, measure: lost, where: {mdp: access_control}, title: Access control}
   - {draw: scan, x: horizon, measure: lost, where: {mdp: queue}, title: Queue}
   - {draw: scan, x: horizon, measure: lost, where: {mdp: garnet}, title: Garnet}
+  - {draw: scan, x: horizon, measure: q_sup, where: {mdp: access_control}, title: Access control}
+  - {draw: scan, x: horizon, measure: q_sup, where: {mdp: queue}, title: Queue}
+  - {draw: scan, x: horizon, measure: q_sup, where: {mdp: garnet}, title: Garnet}

@@ -1,6 +1,7 @@
 """The Hydra program behind `torchq` and `run.py`. It imports torch only once the settings have passed their checks."""
 
 import contextlib
+import gc
 import os
 import re
 import signal
@@ -23,6 +24,7 @@ from torchq.errors import TorchqError
 
 EXPECTED = TorchqError, HydraException, OmegaConfBaseException, OSError, MemoryError
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 TRUSTED = (f"{__name__}.SweepStart",)  # all that a config file may have Hydra call, besides its plugins
 EXTRAS = {"ray": "ray", "submitit_local": "slurm", "submitit_slurm": "slurm"}  # by launcher
 
@@ -66,6 +68,18 @@ def task(config: DictConfig) -> None:
         folder.record_failure(given, _one_line(error))
     finally:
         folder.remove_if_empty()
+
+
+def program() -> None:
+    """`main`, as a process of its own.
+
+    By default Python would spend a fifth of a short job looking for garbage among the libraries' objects.
+    """
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:

@@ -15,7 +15,9 @@ from torchq.app.output.forecast import Forecast
 from torchq.app.output.result import Result
 from torchq.mdp.model import MDP
 from torchq.theory import Prediction
+from torchq.theory.dynamics import MAX_WEIGHTS
 
+QUICK_PAIRS = 500  # that are predicted in about a second
 HISTOGRAM_RUNS = 30  # at least
 NO_NOISE = 1e-12  # a pair's variance, relative to the trace
 
@@ -26,7 +28,7 @@ def result(job: TrainingJob) -> Result:
     sampled = agent.options.sampled(job.source.space)
     mdp = sampled if isinstance(sampled, MDP) else None
     policies = agent.policy().numpy() if agent.space.finite else None
-    forecast = Forecast.where_possible(agent, job.source.model) if isinstance(agent, Agent) else Forecast(None, [])
+    forecast = _forecast(agent, job.source.model, job.history.updates)
     predicted = forecast.curves(job.history.steps.tolist())
     summary = summarise(job, forecast, mdp, policies)
     tables = learning_curves.tables(job.history, predicted)
@@ -42,6 +44,17 @@ def result(job: TrainingJob) -> Result:
         forecast.spectrum(),
     )
     return Result(console.title(summary), console.training(summary), summary, tables, drawings, decision=decision)
+
+
+def _forecast(agent: Trainable, mdp: MDP | None, updates: int) -> Forecast:
+    """A prediction takes about as long as pairs^3 updates. A slow one is made only if the training took longer."""
+    if mdp is None or not isinstance(agent, Agent):
+        return Forecast(None, [])
+    pairs = agent.space.n_pairs
+    if QUICK_PAIRS < pairs <= MAX_WEIGHTS and pairs**3 > updates:
+        reason = f"for {pairs:,} pairs it would take longer than the training; experiment=predict makes one"
+        return Forecast(None, [f"No prediction: {reason}."])
+    return Forecast.where_possible(agent, mdp)
 
 
 def _histograms(agent: Trainable, prediction: Prediction | None) -> Iterator[Drawing]:
