@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 ARGS ?= algo=relq gamma=0.9999
 INSTALL := $(BIN)/python -m pip install --quiet --editable
 
-.PHONY: run test lint bench gpu
+.PHONY: run test lint bench gpu reference
 
 run: $(VENV)/.installed
 	$(BIN)/python run.py $(ARGS)
@@ -21,6 +21,9 @@ lint: $(VENV)/.installed-test
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m pip install --quiet --no-deps gymnax  # it asks for an older Gymnasium, which it need not have
 	$(BIN)/python -m benchmarks
+
+reference: $(VENV)/.installed
+	$(BIN)/python docs/write_reference.py
 
 # Needs a CUDA build of torch and the cuda12 or cuda13 extra in $(PYTHON).
 gpu:

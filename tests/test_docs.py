@@ -53,6 +53,11 @@ def test_a_command_leaves_a_report_for_each_job(line, checkout, monkeypatch):
     assert sum("gamma" in report.read_text("utf-8") for report in checkout.rglob("report.html")) == jobs
 
 
+def test_the_reference_is_current():
+    names = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    assert names["PAGE"].read_text("utf-8") == names["page"](), "run make reference"
+
+
 def test_every_link_leads_to_a_file():
     links = [
         (page, target) for page in PAGES for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
