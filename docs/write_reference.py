@@ -40,7 +40,7 @@ def _offered(module: ModuleType) -> Iterator[tuple[str, object]]:
     for name in sorted(listed or vars(module)):
         value = getattr(module, name)
         is_a_setting = isinstance(value, type) and issubclass(value, SETTINGS) and not inspect.isabstract(value)
-        if listed or is_a_setting or name == "RescaledLinear" or name.endswith("Error"):
+        if listed or is_a_setting or name == "RescaledLinear" or (module is tq.errors and name.endswith("Error")):
             yield name, value
 
 
