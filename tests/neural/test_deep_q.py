@@ -141,7 +141,8 @@ SHARED = nn.Linear(1, 2)
         ({"network": lambda inputs: SHARED}, r"must take \(inputs, actions\), or nothing"),
         ({"network": nn.ReLU}, "no parameter to train"),
         ({"network": lambda: nn.Linear(1, 3)}, r"into \[batch, 2\] values; for a batch of 3 it gave \[3, 3\]"),
-        ({"network": lambda: nn.Linear(4, 2)}, r"must turn \[batch, 1\] inputs"),
+        ({"network": lambda: nn.Linear(4, 2)}, r"must turn \[batch, 1\] scaled inputs"),
+        ({"network": lambda: nn.LSTM(1, 2)}, "under torch.func.vmap"),
         ({"network": linear, "width": 8}, "do not go with network="),
         ({"features": [[1], [2]]}, r"must have shape \[15, k\]"),
         ({"learning_rate": [0.1, 0.2]}, "one learning_rate for all its runs"),
@@ -186,3 +187,52 @@ def test_cuda_gives_the_cpus_result(name, tmp_path):
         tq.train(agent, SOURCES[name](), 200)
     tq.save(on_gpu, tmp_path / "agent")
     close(tq.load(tmp_path / "agent").ensemble.average, on_cpu.ensemble.average, 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_a_transformer_trains():
+    def make(inputs=99, actions=99):
+        attention = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+        return nn.Sequential(
+            nn.Linear(inputs, 8), nn.Unflatten(1, (2, 4)), attention, nn.Flatten(), nn.Linear(8, actions)
+        )
+
+    agent = trained(QUEUE, 24, network=make, batch_size=16)
+    plain = agent.remade()
+    tq.train(plain, QUEUE, 24, backend="torch", record=False)
+    assert agent.updates == 3
+    close(agent.q_values(), plain.q_values(), 1e-4)
+
+
+def test_a_state_dict_that_is_assigned_keeps_the_memory():
+    agent = trained(QUEUE, 50, **QUICK)
+    twin = agent.remade()
+    twin.load_state_dict(copy.deepcopy(agent.state_dict()), assign=True)
+    for each in agent, twin:
+        tq.train(each, QUEUE, 50, record=False)
+    assert same_state(agent, twin)
+
+
+def test_a_full_memory_is_not_loaded_into_a_larger_one():
+    agent = trained(QUEUE, 50, **QUICK | {"replay_size": 20})
+    with pytest.raises(InputError, match="another agent's"):
+        agent.remade(replay_size=100).load_state_dict(agent.state_dict())
+
+
+def test_a_module_takes_observations_in_their_own_shape():
+    agent = tq.DeepQ(tq.Space(None, 2, bounds=(torch.zeros(2, 2), torch.ones(2, 2))), 0.5, **QUICK)
+    images = torch.arange(12.0).view(3, 2, 2) ** 2
+    agent.update(images, [0, 1, 0], [1, 2, 4], images)
+    close(agent.module()(images).detach(), agent.q_values(images)[0], 1e-5)
+
+
+def test_the_masks_of_a_minibatch_hold_for_the_policy():
+    agent = tq.DeepQ(tq.Space(2, 2), 0.5, **QUICK)
+    agent.update([0], [1], [1], [1], mask=[0, 1], next_mask=[1, 0])
+    assert agent.q_values().isfinite().tolist() == [[[False, True], [True, False]]]
+
+
+def test_a_log_that_never_ends_has_no_q_at_gamma_1():
+    log = SOURCES["log"]()
+    with pytest.raises(InputError, match="the log never ends"):
+        tq.train(tq.DeepQ(log, 1), log, 10)

@@ -79,7 +79,8 @@ def program() -> None:
     try:
         main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # torch.func loads it, and it would list what was left as leaks
+            gc.freeze()
 
 
 def main() -> None:

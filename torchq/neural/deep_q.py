@@ -8,7 +8,6 @@ import torch
 from torchq import checks
 from torchq.errors import InputError
 from torchq.hints import ArrayLike
-from torchq.mdp.model import MDP
 from torchq.mdp.space import Space
 from torchq.neural import arguments, options, readout, rows
 from torchq.neural.acting import Actor
@@ -91,7 +90,12 @@ class DeepQ(torch.nn.Module, Learner):
         if (mask is None) != (next_mask is None):
             raise InputError("a network needs both mask and next_mask, or neither")
         observed = Observed(state, action, reward, next_state, terminated, truncated, next_mask)
-        table = arguments.transitions(observed, self.space, (self.runs, shape[-1]), mask).rows().swapaxes(0, 1)
+        given = arguments.transitions(observed, self.space, (self.runs, shape[-1]), mask)
+        if self.space.finite and mask is not None:
+            goes_on = ~given.terminated
+            self.experience.note_masks(given.next_observation[goes_on, 0].astype(int), given.next_allowed[goes_on])
+            self.experience.note_masks(given.observation[..., 0].astype(int), given.allowed)
+        table = given.rows().swapaxes(0, 1)
         if self._minibatch is None or self._minibatch[0].table.shape != table.shape:
             room = rows.Rows(torch.zeros(table.shape, dtype=torch.float64), torch.full((self.runs,), len(table)))
             self._minibatch = room, Updater(self.ensemble, self.experience, room, len(table))
@@ -169,8 +173,9 @@ class DeepQ(torch.nn.Module, Learner):
         taped = checks.choice("backend", backend, ("auto", "fused", "torch")) != "torch"
         problem = self.options.sampled(source.space)
         self._fit_to(problem, source.kind)
-        if self.gamma == 1 and not self.options.delta and isinstance(problem, MDP) and not problem.episodic:
-            raise InputError("at gamma = 1 a model that never ends has no Q; use RelativeDeepQ (algo=reldqn)")
+        never_ends = source.never_ends() if isinstance(source, WholeLog) else not getattr(problem, "episodic", True)
+        if self.gamma == 1 and not self.options.delta and never_ends:
+            raise InputError(f"{source.kind} never ends, so at gamma = 1 it has no Q; use RelativeDeepQ (algo=reldqn)")
         if seed is not None:
             self.experience.stream[0] = checks.seed(seed)
             self._forget_loops()

@@ -90,7 +90,9 @@ class Experience(torch.nn.Module):
         super()._save_to_state_dict(destination, prefix, keep_vars)
         destination[f"{prefix}transitions"] = self.transitions[: int(self.stored.max())]
 
-    def _load_from_state_dict(self, state_dict: dict[str, torch.Tensor], prefix: str, *others: Any) -> None:
+    def _load_from_state_dict(
+        self, state_dict: dict[str, torch.Tensor], prefix: str, metadata: dict[str, object], *others: Any
+    ) -> None:
         """Checks what compiled code will index with, and makes room."""
         whole = self.transitions
         if {prefix + name for name in self._buffers} <= state_dict.keys():
@@ -99,15 +101,16 @@ class Experience(torch.nn.Module):
             self.trail = self.trail.new_zeros(len(self.trail), given["trail"].shape[-1])
             self.transitions = whole[: len(given["transitions"])]
         try:
-            super()._load_from_state_dict(state_dict, prefix, *others)
+            by_copy = metadata | {"assign_to_params_buffers": False}  # whatever was asked, these stay on the host
+            super()._load_from_state_dict(state_dict, prefix, by_copy, *others)
         finally:
             self.transitions = whole
 
     def _check(self, given: dict[str, torch.Tensor]) -> None:
         table = given["transitions"]
-        if table.shape[1:] != self.transitions.shape[1:]:
-            raise InputError(f"the replay memory has shape {list(table.shape)}, which is another agent's")
-        checks.indices("stored", given["stored"], checks.MAX_WHOLE)
+        stored = checks.indices("stored", given["stored"], checks.MAX_WHOLE)
+        if table.shape != self.transitions[: stored.max()].shape:
+            raise InputError(f"the replay memory has shape {list(table.shape)}, so it is another agent's")
         checks.indices("the replay memory's actions", table[..., rows.ACTION], self.space.n_actions)
         if self.space.finite:
             states = table[..., rows.OBSERVATION : rows.OBSERVATION + 2]

@@ -9,7 +9,7 @@ import torch
 
 from torchq import checks, memory
 from torchq.errors import InputError
-from torchq.hints import Floats
+from torchq.hints import Flags, Floats
 from torchq.mdp.space import Space
 from torchq.neural import rows
 from torchq.neural.session import NetworkSession
@@ -44,6 +44,10 @@ class WholeLog(Source):
         """A digest of the transitions."""
         return hashlib.sha256(self._rows(gamma=0).table.numpy()).hexdigest()
 
+    def never_ends(self) -> bool:
+        """Whether no row terminates, even at gamma = 1."""
+        return not self._terminated(gamma=1).any()
+
     def steps_per_pass(self) -> int:
         return max(DEFAULT_STEPS, len(self._columns.state))
 
@@ -54,6 +58,9 @@ class WholeLog(Source):
         if not isinstance(session, NetworkSession):
             raise InputError("only a network draws minibatches from a log")
         return _Collector(session.loop_over(self._rows(learner.gamma)), learner, session, recording.measuring)
+
+    def _terminated(self, gamma: float) -> Flags:
+        return self.log.ends(self._columns, gamma) if self.space.finite else self._columns.terminated
 
     def _rows(self, gamma: float) -> rows.Rows:
         space = self.space
@@ -67,7 +74,7 @@ class WholeLog(Source):
             action=columns.action,
             reward=space.sign * columns.reward,
             next_observation=self._points[columns.next_state],
-            terminated=self.log.ends(columns, gamma) if space.finite else columns.terminated,
+            terminated=self._terminated(gamma),
             allowed=allowed[columns.state],
             next_allowed=allowed[columns.next_state],
         ).rows()

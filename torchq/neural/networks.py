@@ -1,5 +1,6 @@
 """One network for each run, held as a row of numbers, and evaluated for all runs at once."""
 
+import contextlib
 import copy
 import inspect
 import itertools
@@ -54,7 +55,8 @@ class Architecture:
         def of_one_run(tensors: dict[str, torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
             return torch.func.functional_call(self.template, tensors, batch)
 
-        return torch.func.vmap(of_one_run)(self._named(parts) | fixed, inputs)
+        with _differentiable_attention():
+            return torch.func.vmap(of_one_run)(self._named(parts) | fixed, inputs)
 
     def module(self, row: torch.Tensor, fixed: dict[str, torch.Tensor]) -> nn.Module:
         """A run's network by itself, on the CPU."""
@@ -87,15 +89,28 @@ class Architecture:
         return module.cpu().eval()
 
     def _try(self, rows: torch.Tensor, fixed: dict[str, torch.Tensor]) -> None:
-        expected = f"the network must turn [batch, {self.inputs}] inputs into [batch, {self.actions}] values"
+        expected = f"the network must turn [batch, {self.inputs}] scaled inputs into [batch, {self.actions}] values"
+        inputs = torch.linspace(-2, 2, TRIAL_BATCH)[:, None].repeat(len(rows), 1, self.inputs).to(rows)
         try:
-            values = self(rows.split(self.sizes, 1), fixed, rows.new_zeros(len(rows), TRIAL_BATCH, self.inputs))
+            values, gradient_along, *_ = torch.func.vjp(lambda own: self(own.split(self.sizes, 1), fixed, inputs), rows)
+            gradient_along(values)
         except (RuntimeError, ValueError, TypeError, IndexError) as error:
             raise InputError(f"{expected}, under torch.func.vmap; it failed with: {error}") from error
         if not isinstance(values, torch.Tensor):
             raise InputError(f"{expected}; it gave a {checks.type_name(values)}")
         if values.shape[1:] != (TRIAL_BATCH, self.actions):
             raise InputError(f"{expected}; for a batch of {TRIAL_BATCH} it gave {list(values.shape[1:])}")
+
+
+@contextlib.contextmanager
+def _differentiable_attention() -> Iterator[None]:
+    """In eval mode torch's attention layers take a short cut that has no gradient."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
 
 
 def _takes_sizes(factory: Factory) -> bool:
@@ -105,4 +120,4 @@ def _takes_sizes(factory: Factory) -> bool:
     needed = [p.name for p in positional if p.default is p.empty]
     if len(needed) not in (0, 2):
         raise InputError(f"network must take (inputs, actions), or nothing; it needs ({', '.join(needed)})")
-    return bool(needed)
+    return bool(needed) or [p.name for p in positional[:2]] == ["inputs", "actions"]

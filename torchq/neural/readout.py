@@ -87,7 +87,7 @@ class _NetworkScorer:
 
 
 class Standalone(torch.nn.Module):
-    """One run's network with its scales: from [batch, inputs] as the user has them to [batch, A] values of Q."""
+    """One run's network with its scales: from [batch, ...] inputs as the user has them to [batch, A] values of Q."""
 
     centre: torch.Tensor
     factor: torch.Tensor
@@ -104,7 +104,7 @@ class Standalone(torch.nn.Module):
 
     def forward(self, inputs: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
         """In float64, which a large offset needs. Where some actions are not allowed, give the [batch, A] mask."""
-        scaled = (inputs - self.centre) * self.factor
+        scaled = (inputs.flatten(1) - self.centre) * self.factor
         outputs = self.network(scaled.to(next(self.network.parameters()).dtype)).double()
         penalties = torch.zeros_like(outputs) if mask is None else torch.where(mask, 0, -torch.inf)
         return self.sign * (narrowed(outputs, penalties) * self.unit + self.offset + penalties)

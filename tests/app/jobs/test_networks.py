@@ -5,7 +5,7 @@ import pytest
 import torchq as tq
 
 from support import close, same_state
-from support.commands import ROOT, assert_one_line, call, rows, run, summary
+from support.commands import ROOT, assert_one_line, call, rows, run, spawn, summary
 from support.networks import linear
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
@@ -91,3 +91,9 @@ def test_a_log_trains_a_network_and_a_changed_one_is_not_resumed(tmp_path):
 )
 def test_what_a_network_does_not_take_is_refused(line, message, tmp_path):
     assert_one_line(refusal(tmp_path, f"{JOB} steps=10 {line}"), message)
+
+
+def test_a_job_in_a_process_of_its_own_ends_quietly(tmp_path):
+    done = spawn(tmp_path, f"{JOB} steps=50 wandb.mode=disabled")
+    assert done.returncode == 0
+    assert [line for line in done.stderr.splitlines() if line.strip() and "steps/s" not in line] == []
