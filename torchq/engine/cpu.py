@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numba
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from torchq import memory
+from torchq.engine import strips
 from torchq.engine.loop import Loop
 from torchq.engine.samplers import Sampler, Sweep, Walk
 from torchq.kernel import Array, fold_in, index, integer
@@ -105,11 +106,14 @@ class FusedCpu(Loop):
         self.work_per_step = len(keys) * (rule.cost() + sampler.cost()) * updates
         self.shares = _shares(rule, sampler, len(keys))
         arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
-        signature = tuple(map(numba.typeof, (*arguments, self.shares[0], 0, 0)))
-        kernel = specialise(sweep if sweeping else walk, signature, aliased=sampler.calls_python())
-        self.calls: list[Callable[[int, int], None]] = [
-            functools.partial(kernel, *arguments, share) for share in self.shares
-        ]
+        loop: Callable[..., None] = sweep if sweeping else walk
+        parts: Sequence[Share | strips.Strips] = self.shares
+        if strips.gains(rule, sampler, len(keys) // len(self.shares)):
+            loop = strips.walk
+            parts = [strips.Strips.new(rule, len(keys), share.first, share.last) for share in self.shares]
+        signature = tuple(map(numba.typeof, (*arguments, parts[0], 0, 0)))
+        kernel = specialise(loop, signature, aliased=sampler.calls_python())
+        self.calls: list[Callable[[int, int], None]] = [functools.partial(kernel, *arguments, part) for part in parts]
         self.parallel_calls = self.calls
         if sampler.cost() and len(self.shares) > 1:
             self.parallel_calls = [_OnPrivateCopies(kernel, rule, sampler, keys, share) for share in self.shares]

@@ -177,3 +177,19 @@ def assume_width(_: Any, tree: Any, registers: Any) -> Any:
                 builder.assume(builder.icmp_signed("==", size, size.type(SIMD_WIDTH * len(registers))))
 
     return types.none(tree, registers), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Starts to bring an entry of a contiguous array into the cache, by its flat index. For the CPU alone."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        whole = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, whole, whole, whole])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        hints = whole(0), whole(3), whole(1)  # to be read, into every level, as data
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
+        return context.get_dummy_value()
+
+    return types.void(array, place), build
