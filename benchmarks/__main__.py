@@ -43,6 +43,7 @@ SUITES = {
     "backward_induction": horizons.backward_induction,
     "logs": logs.logs,
     "commands": commands.commands,
+    "start_up": commands.start_up,
     "defaults": accuracy.defaults,
     "horizons": accuracy.horizons,
     "regret": regret.regret,

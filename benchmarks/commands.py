@@ -1,7 +1,9 @@
 """Whole commands, imports and figures included."""
 
+import functools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +18,6 @@ RUN = Path(__file__).parents[1] / "run.py"
 COMMANDS = (
     "gamma=0.9999",
     "gamma=0.9999 steps=1e7",
-    "gamma=0.9999 steps=1000 runs=1",
     "gamma=1.5",
     "sampling=sync",
     "algo=double exploration=softmax mdp=queue",
@@ -82,3 +83,17 @@ def _peak_memory(process: subprocess.Popen[bytes]) -> int:
         peak = max([peak, *(1024 * int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
         time.sleep(0.02)
     return peak
+
+
+def start_up() -> None:
+    """Commands that train for next to nothing, in turns with a bare import, once their loops are cached."""
+    header("python run.py steps=1000 runs=1 ...", "seconds", "x `import torch`")
+    lines = "gamma=0.9999", *(f"mdp=garnet mdp.n_states={states}" for states in (100, 1000, 10_000))
+    program = [sys.executable, str(RUN), "steps=1000", "runs=1"]
+    calls = [[sys.executable, "-c", "import torch"], *([*program, *line.split()] for line in lines)]
+    with tempfile.TemporaryDirectory() as folder:
+        run = functools.partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+        rounds = [[seconds(functools.partial(run, call)) for call in calls] for _ in range(4)]
+    bare, *taken = map(statistics.median, zip(*rounds[1:], strict=True))
+    for line, each in zip(lines, taken, strict=True):
+        row(line, each, each / bare)
