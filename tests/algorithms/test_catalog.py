@@ -9,6 +9,7 @@ import yaml
 import torchq as tq
 from torchq.algorithms import catalog
 from torchq.errors import InputError
+from torchq.neural.deep_q import NETWORKS
 
 from support.commands import ROOT, summary
 from support.copies import copy_of_the_package, output_of
@@ -80,7 +81,7 @@ def test_a_new_algorithm_is_found_from_python(use, expected, extended):
 
 def test_each_algorithm_has_its_yaml():
     files = {path.stem: yaml.safe_load(path.read_text())["name"] for path in (ROOT / "conf" / "algo").glob("*.yaml")}
-    assert files == {name: name for name in [*catalog(), "auto", "exact"]}
+    assert files == {name: name for name in [*catalog(), *NETWORKS, "auto", "exact"]}
 
 
 @pytest.mark.parametrize("name", catalog())
