@@ -1,6 +1,6 @@
 """Repeats a function of fixed tensors without the cost of vmap, autograd and allocation.
 
-For a small network those take three times as long as the arithmetic. This is to the CPU what a CUDA graph is to a GPU.
+For a small network those take longer than the arithmetic. This is to the CPU what a CUDA graph is to a GPU.
 """
 
 import contextlib
