@@ -55,8 +55,8 @@ class DeepQ(torch.nn.Module, Learner):
         origin = planning.space_of(WholeLog(space) if isinstance(space, Log) else space)
         delta = self.default_delta if given.get("delta") is None else given["delta"]
         self.space = planning.bare(origin)
-        self.gamma = checks.discount(gamma)
         asked = options.checked(type(self).__name__, self.space, given | {"gamma": gamma, "delta": delta})
+        self.gamma = asked.gamma
         self.runs = asked.runs
         self.exploration = asked.exploration
         self.experience = Experience(self.space, asked)
@@ -164,8 +164,7 @@ class DeepQ(torch.nn.Module, Learner):
 
     def as_read(self, source: Source) -> Source:
         """See `ReadsItsOwnWay`."""
-        log = source.log if isinstance(source, WholeLog) else source
-        return WholeLog(log, self.space) if isinstance(log, Log) else source
+        return WholeLog(source, self.space) if isinstance(source, Log) else source
 
     def session(self, source: Source, sampling: str | None, seed: int | None, backend: str) -> Session:
         if sampling and checks.choice("sampling", sampling, ("trajectory", "sync")) == "sync":

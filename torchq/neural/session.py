@@ -41,11 +41,11 @@ class NetworkSession(Session, Player):
         if sampler is not self._sampler:
             self._sampler = sampler
             self._walk = self._actor.walk(sampler)
-        return functools.partial(self._advance, self._updater_for(self._experience.memory))
+        return functools.partial(self._advance, self._updater_for(self._experience.memory()))
 
     def loop_over(self, rows: Rows) -> Callable[[int], None]:
         """`loop` for rows that are given. A step then only counts toward the next update."""
-        update = self._updater_for(lambda: rows)
+        update = self._updater_for(rows)
         every = self._options.steps_per_update
 
         def advance(until: int) -> None:
@@ -69,7 +69,7 @@ class NetworkSession(Session, Player):
         experience.store(rows, np.broadcast_to(observed.real, len(rows)))
         experience.steps += 1
         if self._is_due(int(experience.steps)):
-            self._updater_for(experience.memory)(int(experience.steps))
+            self._updater_for(experience.memory())(int(experience.steps))
 
     def values(self) -> tuple[torch.Tensor, torch.Tensor]:
         return readout.table(self._ensemble, self._experience), readout.q_offsets(self._ensemble, self._experience)
@@ -100,11 +100,11 @@ class NetworkSession(Session, Player):
     def _actor(self) -> Actor:
         return Actor(self._ensemble, self._experience, self._taped)
 
-    def _updater_for(self, rows: Callable[[], Rows]) -> Updater:
+    def _updater_for(self, rows: Rows) -> Updater:
         if self._ensemble.weights is not self._weights:
             raise InputError("an agent cannot be moved to another device while it trains")
         if self._updater is None:
-            self._updater = Updater(self._ensemble, self._experience, rows(), self._options.batch_size, self._taped)
+            self._updater = Updater(self._ensemble, self._experience, rows, self._options.batch_size, self._taped)
         return self._updater
 
     def _is_due(self, time: int) -> bool:

@@ -35,5 +35,7 @@ def network(agent: DeepQ) -> Network:
 
 def notes(agent: DeepQ, from_a_log: bool) -> list[str]:
     """What a reader of its results should know."""
-    has_ended = bool(agent.options.delta and agent.experience.has_ended.all())
-    return [FROM_A_LOG] * from_a_log + [ENDED] * has_ended
+    found = [FROM_A_LOG] if from_a_log else []
+    if agent.options.delta and agent.experience.has_ended.all():
+        found.append(ENDED)
+    return found

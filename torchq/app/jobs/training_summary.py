@@ -85,7 +85,7 @@ def summarise(job: TrainingJob, forecast: Forecast, mdp: MDP | None, policies: I
             **_of_sample(agent.average_reward(), level),
             "exact": _exact_average(agent, mdp, forecast),
         }
-    can_be_played = (job.settings.mdp["name"] == "gym" and not job.settings.log) or isinstance(job.source, Interactive)
+    can_be_played = job.settings.mdp["name"] == "gym" or isinstance(job.source, Interactive)
     if can_be_played and agent.options.followed_policy() is None:
         _add_earnings(summary, job, episodic=mdp is not None and mdp.episodic)
     if isinstance(agent, DeepQ):

@@ -161,7 +161,7 @@ def _adapted(summary: TrainingSummary) -> list[str]:
         )
         lines.append(
             f"Updates: {network['updates']:,} of {network['batch_size']:,} transitions each; "
-            f"delta = {network['delta']:g}{', double' * network['double']}"
+            f"delta = {network['delta']:g}{', double' if network['double'] else ''}"
         )
     exploring = summary["exploration"]
     if exploring["name"] == "UniformUntilLopsided" and exploring["least_visited_share"]:
