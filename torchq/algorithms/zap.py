@@ -8,11 +8,10 @@ import torch
 from torchq import checks
 from torchq.algorithms.agent import Agent
 from torchq.errors import InputError
-from torchq.kernel import Array, Num, blend, derived, dot, index, integer
-from torchq.kernel.vectors import rank_one
+from torchq.kernel import Array, Num, blend, derived, index, integer
 from torchq.rules.baselines import gradients
 from torchq.rules.counting import Counting
-from torchq.rules.gains import GlobalGain, MatrixGain, Preconditioner, Updatable
+from torchq.rules.gains import GlobalGain, InverseGain, Preconditioner, Updatable
 from torchq.rules.rule import Rule
 from torchq.rules.steps import Harmonic, Schedule
 from torchq.rules.transition import Moment, Progress, Transition
@@ -34,7 +33,7 @@ SOLVED_AT_ONCE = 2**22  # entries of the matrices
 GROWTH = 20  # a block is at least 1/20 of the steps so far, so the number of solves grows like their logarithm
 
 
-class Newton(MatrixGain):
+class Newton(InverseGain):
     """Keeps the inverse of M = prior + sum of w psi (psi - gamma psi' + delta mu)', at O(k^2) a sample."""
 
     mass: Array  # [lanes]: the sum of the samples' weights w
@@ -48,15 +47,12 @@ class Newton(MatrixGain):
         alpha = self.schedule.size(self.samples[index(lane)])
         self.mass[index(lane)] /= 1 - alpha
         weight = alpha * self.mass[index(lane)]
-        self.precondition(rule.values, lane, step, lane)
+        self.load_features(rule.values, lane, step)
         blend(self.slope, lane, 0.0, 1.0, self.psi[index(lane)])
         rule.values.add(self.slope, lane, next_pair, -rule.gamma)
         rule.baseline.add_gradient(self.slope, lane)
-        slope = self.slope[index(lane)]
-        direction = self.direction[index(lane)]
-        size = weight / (1 + weight * dot(slope, direction))
-        rank_one(self.transposed, lane, -size, slope, direction)
-        rule.shift(now, size * error, direction)
+        leverage = self.include(lane, weight, self.slope[index(lane)])
+        rule.shift(now, weight / (1 + weight * leverage) * error, self.direction[index(lane)])
 
 
 class BlockNewton(GlobalGain):
@@ -179,10 +175,9 @@ class ZapOptions(Options):
             return BlockNewton(schedule, matrix, features=row, errors=row, prior=prior, least_block=int(self.block))
         require_matrix(layout.width)
         inverse = (layout.inverse_gram() / prior).expand(lanes, -1, -1)
-        one = torch.ones_like(zero)
-        return Newton(
-            schedule, inverse, psi=row, direction=row, mass=one.expand(lanes), samples=zero.expand(lanes), slope=row
-        )
+        mass = torch.ones_like(zero).expand(lanes)
+        samples = zero.expand(lanes)
+        return Newton(schedule, inverse, psi=row, direction=row, image=row, mass=mass, samples=samples, slope=row)
 
 
 class ZapQ(Agent):

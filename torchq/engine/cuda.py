@@ -111,11 +111,11 @@ def _blend(rows: Array, row: Num, kept: Num, amount: Num, vector: Num) -> None:
         rows[index(row), index(column)] = kept * rows[index(row), index(column)] + amount * vector[index(column)]
 
 
-@_on_gpu(vectors.rank_one)
-def _rank_one(matrices: Array, matrix: Num, amount: Num, probe: Num, vector: Num) -> None:
-    lines = matrices[index(matrix)]
-    for line in range(len(lines)):
-        vectors.blend(lines, line, 1.0, amount * vectors.dot(lines[index(line)], probe), vector)
+@_on_gpu(vectors.both_products)
+def _both_products(rows: Array, images: Array, row: Num, weights: Num, matrices: Array, probe: Num) -> None:
+    vectors.combine(rows, row, weights, matrices, row)
+    for line in range(matrices.shape[1]):
+        images[index(row), index(line)] = vectors.dot(matrices[index(row), index(line)], probe)
 
 
 @_on_gpu(vectors.combine)

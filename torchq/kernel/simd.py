@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 from torchq.kernel.primitives import MAX_UNROLLED
 
 SIMD_WIDTH = 8  # float64s in a register
+ROWS_TOGETHER = 2  # of a matrix, whose sums overlap and still fit in the registers
 FUSED = ("contract",)
 
 
@@ -45,10 +46,9 @@ class Registers:
     def load(self, position: Any) -> Any:
         return self.builder.load(self.builder.gep(self.data, [position]), align=4)
 
-    def scalar(self, position: Any) -> Any:
-        return self.builder.load(
-            self.builder.gep(self.builder.bitcast(self.data, self.type.element.as_pointer()), [position])
-        )
+    def entry(self, position: Any) -> Any:
+        """The address of one number."""
+        return self.builder.gep(self.builder.bitcast(self.data, self.type.element.as_pointer()), [position])
 
     def store(self, position: Any, register: Any) -> None:
         self.builder.store(register, self.builder.gep(self.data, [position]), align=4)
@@ -69,7 +69,11 @@ class Registers:
         total = cgutils.alloca_once_value(self.builder, self.type(None))
         with _loop(builder, self.count) as loop:
             builder.store(self.multiply_add(self.load(loop.index), other.load(loop.index), builder.load(total)), total)
-        sums = builder.load(total)
+        return self.sum_of(builder.load(total))
+
+    def sum_of(self, sums: Any) -> Any:
+        """The sum of a register's numbers."""
+        builder = self.builder
         while sums.type.count > 1:
             half = sums.type.count // 2
             sums = builder.fadd(
@@ -120,8 +124,18 @@ def blend(_: Any, target: Any, kept: Any, amount: Any, vector: Any) -> Any:
     return types.none(target, target.dtype, target.dtype, vector), build
 
 
-def _unless_zero(builder: Any, scalar: Any) -> Any:
-    return builder.if_then(builder.fcmp_unordered("!=", scalar, scalar.type(0)))
+@contextlib.contextmanager
+def _summed_into(target: Registers) -> Iterator[Registers]:
+    """A sum that starts at 0 and ends up in the target. A short one stays in registers meanwhile."""
+    builder = target.builder
+    total = copy.copy(target)
+    short = builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
+    total.data = builder.select(short, cgutils.alloca_once(builder, target.type, MAX_UNROLLED), target.data)
+    with _loop(builder, target.count) as loop:
+        total.store(loop.index, target.type(None))
+    yield total
+    with _loop(builder, target.count) as loop:
+        target.store(loop.index, total.load(loop.index))
 
 
 @intrinsic
@@ -131,36 +145,46 @@ def combine(_: Any, target: Any, weights: Any, matrix: Any) -> Any:
     def build(*call: Any) -> None:
         target, weights, matrix = with_registers(*call)
         builder = call[1]
-        total = copy.copy(target)
-        short = builder.icmp_unsigned("<=", target.count, cgutils.intp_t(MAX_UNROLLED))
-        local = cgutils.alloca_once(builder, target.type, MAX_UNROLLED)  # it stays in registers
-        total.data = builder.select(short, local, target.data)
-        with _loop(builder, target.count) as loop:
-            total.store(loop.index, target.type(None))
-        with _loop(builder, matrix.rows) as row:
-            weight = weights.scalar(row.index)
-            with _unless_zero(builder, weight):
+        with _summed_into(target) as total, _loop(builder, matrix.rows) as row:
+            weight = builder.load(weights.entry(row.index))
+            with builder.if_then(builder.fcmp_unordered("!=", weight, weight.type(0))):
                 total.blend(weight.type(1), weight, matrix.row(row.index))
-        with _loop(builder, target.count) as loop:
-            target.store(loop.index, total.load(loop.index))
 
     return types.none(target, weights, matrix), build
 
 
 @intrinsic
-def rank_one(_: Any, matrix: Any, amount: Any, probe: Any, vector: Any) -> Any:
-    """`matrix += amount * outer(matrix @ probe, vector)`."""
+def both_products(_: Any, target: Any, weights: Any, matrix: Any, probe: Any, image: Any) -> Any:
+    """`target = weights @ matrix` and `image = matrix @ probe`, in one pass over the matrix."""
 
     def build(*call: Any) -> None:
-        matrix, amount, probe, vector = with_registers(*call)
+        target, weights, matrix, probe, image = with_registers(*call)
         builder = call[1]
-        with _loop(builder, matrix.rows) as row:
-            line = matrix.row(row.index)
-            image = builder.fmul(amount, line.dot(probe))
-            with _unless_zero(builder, image):
-                line.blend(image.type(1), image, vector)
 
-    return types.none(matrix, matrix.dtype, probe, vector), build
+        def take_rows(first: Any, count: int) -> None:
+            rows = [builder.add(first, first.type(k)) for k in range(count)]
+            amounts = [total.splat(builder.load(weights.entry(row))) for row in rows]
+            sums = [cgutils.alloca_once_value(builder, total.type(None)) for _ in rows]
+            with _loop(builder, total.count) as column:
+                combined = total.load(column.index)
+                probed = probe.load(column.index)
+                for row, amount, partial in zip(rows, amounts, sums, strict=True):
+                    entries = matrix.row(row).load(column.index)
+                    combined = total.multiply_add(amount, entries, combined)
+                    builder.store(total.multiply_add(entries, probed, builder.load(partial)), partial)
+                total.store(column.index, combined)
+            for row, partial in zip(rows, sums, strict=True):
+                builder.store(total.sum_of(builder.load(partial)), image.entry(row))
+
+        together = matrix.rows.type(ROWS_TOGETHER)
+        left_over = builder.urem(matrix.rows, together)
+        with _summed_into(target) as total:
+            with _loop(builder, left_over) as row:
+                take_rows(row.index, 1)
+            with _loop(builder, builder.udiv(matrix.rows, together)) as group:
+                take_rows(builder.add(left_over, builder.mul(group.index, together)), ROWS_TOGETHER)
+
+    return types.none(target, weights, matrix, probe, image), build
 
 
 @intrinsic

@@ -56,7 +56,7 @@ def _combine(rows, row, weights, matrices, matrix):  # type: ignore[no-untyped-d
 
 def add_outer(matrices: Array, matrix: Num, amount: Num, left: Num, right: Num) -> None:
     """`matrices[matrix] += amount * outer(left, right)`."""
-    matrices[matrix] += (_column(amount) * left).unsqueeze(-1) * right.unsqueeze(-2)
+    matrices[matrix] += (_column(amount) * left[..., : matrices.shape[1]]).unsqueeze(-1) * right.unsqueeze(-2)
 
 
 @compiled_as(add_outer)
@@ -66,14 +66,18 @@ def _add_outer(matrices: Array, matrix: Num, amount: Num, left: Num, right: Num)
             blend(matrices[index(matrix)], line, 1.0, amount * left[index(line)], right)
 
 
-def rank_one(matrices: Array, matrix: Num, amount: Num, probe: Num, vector: Num) -> None:
-    """`M += amount * outer(M @ probe, vector)` for `M = matrices[matrix]`. The compiled form makes one pass."""
-    add_outer(matrices, matrix, amount, dot(matrices[matrix], probe.unsqueeze(-2)), vector)
+def both_products(rows: Array, images: Array, row: Num, weights: Num, matrices: Array, probe: Num) -> None:
+    """`rows[row] = weights @ M` and `images[row] = M @ probe`, for `M = matrices[row]`. The CPU makes one pass."""
+    combine(rows, row, weights, matrices, row)
+    images[row, : matrices.shape[1]] = dot(matrices[row], probe.unsqueeze(-2))
 
 
-@overload(rank_one, jit_options=INLINE, target="cpu")
-def _rank_one(matrices, matrix, amount, probe, vector):  # type: ignore[no-untyped-def]
-    return lambda matrices, matrix, amount, probe, vector: simd.rank_one(matrices[index(matrix)], amount, probe, vector)
+@overload(both_products, jit_options=INLINE, target="cpu")
+def _both_products(rows, images, row, weights, matrices, probe):  # type: ignore[no-untyped-def]
+    def multiply(rows, images, row, weights, matrices, probe):  # type: ignore[no-untyped-def]
+        simd.both_products(rows[index(row)], weights, matrices[index(row)], probe, images[index(row)])
+
+    return multiply
 
 
 @overload(dot, jit_options=INLINE, target="cpu")

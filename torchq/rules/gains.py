@@ -10,7 +10,7 @@ from typing import Protocol
 import torch
 
 from torchq.kernel import Array, Num, Part, clear, derived, dot, index, real, where
-from torchq.kernel.vectors import combine, rank_one
+from torchq.kernel.vectors import add_outer, both_products, combine
 from torchq.rules.baselines import Baseline
 from torchq.rules.steps import Schedule
 from torchq.rules.transition import Moment, Progress, Transition
@@ -135,30 +135,41 @@ class MatrixGain(GlobalGain):
     def couples_pairs(self) -> bool:
         return True
 
-    def precondition(self, values: ValueFunction, lane: Num, step: Transition, matrix: Num) -> None:
-        """Sets the lane's `psi`, and its `direction` to G @ psi. `matrix` says which G."""
+    def load_features(self, values: ValueFunction, lane: Num, step: Transition) -> None:
+        """Sets the lane's `psi` to the visited pair's."""
         clear(self.psi, lane)
         values.add(self.psi, lane, step.pair, 1.0)
-        combine(self.direction, lane, self.psi[index(lane)], self.transposed, matrix)
 
     def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
-        self.precondition(rule.values, now.run, step, 0)
+        self.load_features(rule.values, now.run, step)
+        combine(self.direction, now.run, self.psi[index(now.run)], self.transposed, 0)
         rule.shift(now, self.schedule.size(real(now.time)) * error, self.direction[index(now.run)])
 
 
-class CovarianceGain(MatrixGain):
-    """G is the inverse of the running mean of psi psi', as in (46), updated by the Sherman-Morrison formula.
+class InverseGain(MatrixGain):
+    """Each lane's G is the inverse of a sum of outer products, and is updated by the Sherman-Morrison formula."""
+
+    image: Array = derived()
+
+    def include(self, lane: Num, weight: Num, slope: Num) -> Num:
+        """Adds weight * outer(psi, slope) to the sum. Sets `direction` to the old G @ psi, and returns slope . that."""
+        both_products(self.direction, self.image, lane, self.psi[index(lane)], self.transposed, slope)
+        direction = self.direction[index(lane)]
+        leverage = dot(slope, direction)
+        add_outer(self.transposed, lane, -weight / (1 + weight * leverage), self.image[index(lane)], direction)
+        return leverage
+
+
+class CovarianceGain(InverseGain):
+    """G is the inverse of the running mean of psi psi', as in (46).
 
     That mean is singular at first, so it starts with the schedule's head start in every direction. On
     one-hot features, g / (n + offset) then gives exactly the per-pair step.
     """
 
     def apply(self, rule: Updatable, now: Moment, step: Transition, error: Num) -> None:
-        self.precondition(rule.values, now.run, step, now.run)
-        psi = self.psi[index(now.run)]
-        direction = self.direction[index(now.run)]
-        leverage = dot(psi, direction)
-        rank_one(self.transposed, now.run, -1 / (1 + leverage), psi, direction)
+        self.load_features(rule.values, now.run, step)
+        leverage = self.include(now.run, 1.0, self.psi[index(now.run)])
         size = self.schedule.size(real(now.time)) * (now.time + self.schedule.head_start()) / (1 + leverage)
         size = where(size * leverage > 1, 1 / leverage, size)  # never past the pair's own target
-        rule.shift(now, size * error, direction)
+        rule.shift(now, size * error, self.direction[index(now.run)])

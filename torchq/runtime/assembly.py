@@ -96,7 +96,7 @@ def _gain(plan: Plan[Options]) -> Gain:
     scratch = plan.zeros(layout.width)
     if plan.preconditioner is Preconditioner.COVARIANCE:
         inverse = layout.inverse_gram() / max(schedule.head_start(), LEAST_HEAD_START)
-        return CovarianceGain(schedule, plan.per_lane(inverse), psi=scratch, direction=scratch)
+        return CovarianceGain(schedule, plan.per_lane(inverse), psi=scratch, direction=scratch, image=scratch)
     given = checks.reals("matrix_gain", plan.options.matrix_gain, (layout.size, layout.size))
     transposed = torch.zeros(1, layout.width, layout.width, dtype=torch.float64)
     transposed[0, layout.columns[:, None], layout.columns] = torch.tensor(given).T

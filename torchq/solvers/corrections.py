@@ -17,6 +17,7 @@ from torchq.kernel.compiler import jit
 from torchq.kernel.pool import shared_out
 from torchq.kernel.primitives import index
 from torchq.solvers import incomplete
+from torchq.solvers.bicgstab import bicgstab
 from torchq.solvers.model import MAX_BAND, Model, Rows
 
 # From b, and the error that is small enough, to (change, level); or None if the method does not work on this chain.
@@ -71,18 +72,19 @@ def by_krylov(chain: Model, gamma: float, anchor: int) -> Correction:
     border = 0.0 if chain.episodic else 1.0  # times the mean of x, it moves the eigenvalue 1 - gamma away from 0
     arguments = factors, incomplete.solve_lower(factors.lower, border / factors.pivots)
     scratch = np.empty(size), np.empty(size)
-    operator = scipy.sparse.linalg.LinearOperator(
-        (size, size), lambda y: incomplete.preconditioned(*arguments, y, *scratch), dtype=float
-    )
+
+    def multiply(y: Floats) -> Floats:
+        return incomplete.preconditioned(*arguments, y, *scratch)
 
     def correct(residual: Floats, goal: float) -> tuple[Floats, float] | None:
         largest = np.abs(residual).max()
         target = incomplete.solve_lower(factors.lower, residual / largest / factors.pivots)
         tolerance = max(KRYLOV_MARGIN * goal / largest, KRYLOV_TOLERANCE)
-        solution, failed = scipy.sparse.linalg.bicgstab(operator, target, rtol=tolerance, maxiter=BICGSTAB_STEPS)
-        if failed and fills_little(chain.transitions()[:, :-1]):
+        solution = bicgstab(multiply, target, tolerance, BICGSTAB_STEPS)
+        if solution is None and fills_little(chain.transitions()[:, :-1]):
             return None
-        if failed:  # this one is slower, but cannot break down
+        if solution is None:  # this one is slower, but cannot break down
+            operator = scipy.sparse.linalg.LinearOperator((size, size), multiply, dtype=float)
             solution, _ = scipy.sparse.linalg.gcrotmk(operator, target, rtol=tolerance, **GCROT)
         change = largest * incomplete.solve_upper(factors.upper, solution)
         common = border * change[anchor]

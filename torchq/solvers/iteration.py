@@ -20,7 +20,7 @@ from torchq.solvers.refinement import LEAST_GAIN, Refinement
 CAUTION_STEP = 4  # how far the slack widens when rounding alone keeps switching actions
 MAX_CAUTION = 4096  # slacks, past which an arithmetic has failed
 MAX_ROUGH_ROUNDS = 50  # after which every evaluation is exact
-PLAIN_ROUNDS = 3  # after which each round also sweeps
+PLAIN_ROUNDS = 3  # after which each exact round also sweeps, as every slow one does
 MAX_SWEEPS = 20  # in one round
 PROOF_MARGIN = 16  # slacks by which the policy's own equations may miss
 TIE_ROUNDINGS = 16  # of a value, by which an action may fall short and still tie
@@ -106,7 +106,7 @@ def _iterate[Number: (float, Decimal)](evaluator: Evaluator[Number], policy: Pol
         switched = evaluator.improve(better) > 0
         if exact and not switched:
             return _proof(evaluator, policy)
-        if (exact or evaluator.is_slow) and len(seen) > PLAIN_ROUNDS and evaluator.caution == FIRST_CAUTION:
+        if (evaluator.is_slow or (exact and len(seen) > PLAIN_ROUNDS)) and evaluator.caution == FIRST_CAUTION:
             evaluator.look_further(better, min(len(seen), MAX_SWEEPS))
         if exact and (_fingerprint(better, exact) in seen or (acceptable and not acceptable(better))):
             evaluator.caution *= CAUTION_STEP
