@@ -42,7 +42,11 @@ class Alias(Part):
 
     def draw(self, group: Num, bits: Num) -> Num:
         """An entry of one of the group's slots, for `landing`, `pair` and `reward`."""
-        start = length(self.stride) * self.slot(group, bits)
+        return self.entry(self.slot(group, bits), bits)
+
+    def entry(self, slot: Num, bits: Num) -> Num:
+        """One of the slot's two, picked by the low half of the bits."""
+        start = length(self.stride) * slot
         return start + below(bits, self.codes[index(start)])
 
     def landing(self, entry: Num) -> Num:
@@ -52,7 +56,10 @@ class Alias(Part):
         return integer(self.codes[index(entry + PAIR)])
 
     def reward(self, entry: Num, pair: Num) -> Num:
-        return self.rewards[index(pair if len(self.by_pair) else self.codes[index(entry + length(self.stride) - 2)])]
+        return self.rewards[index(self.reward_place(entry, pair))]
+
+    def reward_place(self, entry: Num, pair: Num) -> Num:
+        return pair if len(self.by_pair) else self.codes[index(entry + length(self.stride) - 2)]
 
 
 class EvenAlias(Alias):

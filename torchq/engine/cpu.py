@@ -104,19 +104,20 @@ class FusedCpu(Loop):
         sweeping = isinstance(sampler, Sweep)
         updates = len(sampler.pairs) if isinstance(sampler, Sweep) else 1
         self.work_per_step = len(keys) * (rule.cost() + sampler.cost()) * updates
-        self.shares = _shares(rule, sampler, len(keys))
+        in_strips = strips.gains(rule, sampler)
+        self.shares = _shares(rule, sampler, len(keys), in_strips)
         arguments = *pack((rule, sampler), torch.Tensor.numpy), keys.numpy().view(np.uint64)
         loop: Callable[..., None] = sweep if sweeping else walk
         parts: Sequence[Share | strips.Strips] = self.shares
-        if strips.gains(rule, sampler, len(keys) // len(self.shares)):
+        if in_strips:
             loop = strips.walk
             parts = [strips.Strips.new(rule, len(keys), share.first, share.last) for share in self.shares]
         signature = tuple(map(numba.typeof, (*arguments, parts[0], 0, 0)))
         kernel = specialise(loop, signature, aliased=sampler.calls_python())
         self.calls: list[Callable[[int, int], None]] = [functools.partial(kernel, *arguments, part) for part in parts]
         self.parallel_calls = self.calls
-        if sampler.cost() and len(self.shares) > 1:
-            self.parallel_calls = [_OnPrivateCopies(kernel, rule, sampler, keys, share) for share in self.shares]
+        if (sampler.cost() or in_strips) and len(self.shares) > 1:
+            self.parallel_calls = [_OnPrivateCopies(kernel, rule, sampler, keys, part) for part in parts]
 
     def __call__(self, done: int, until: int) -> None:
         if self.work_per_step * (until - done) > SMALL_JOB:
@@ -133,7 +134,7 @@ class _OnPrivateCopies:
     """
 
     def __init__(
-        self, kernel: Callable[..., None], rule: Rule, sampler: Sampler, keys: torch.Tensor, share: Share
+        self, kernel: Callable[..., None], rule: Rule, sampler: Sampler, keys: torch.Tensor, share: Share | strips.Strips
     ) -> None:
         runs = len(keys)
         self.copies: list[tuple[Array, Array, slice]] = []
@@ -159,7 +160,7 @@ class _OnPrivateCopies:
                 array[own] = copy[own]
 
 
-def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
+def _shares(rule: Rule, sampler: Sampler, runs: int, in_strips: bool) -> list[Share]:
     lanes, width = rule.values.weights.shape
     arrays = [tensor for _, tensor, _ in tensors(rule)]
     is_costly = rule.cost() > COSTLY
@@ -167,7 +168,8 @@ def _shares(rule: Rule, sampler: Sampler, runs: int) -> list[Share]:
     reads_rows = rule.cost() > 1 and all(tensor.shape[-1] == width for tensor in arrays if tensor.ndim > 1)
     registers = unrolled(width // SIMD_WIDTH) if reads_rows else 0
     columns = sampler.lookahead_columns() if isinstance(sampler, Sweep) else 0
-    most_threads = runs if isinstance(sampler, Sweep) or is_costly or sampler.cost() else runs // RUNS_PER_THREAD
+    has_slow_steps = isinstance(sampler, Sweep) or is_costly or in_strips or sampler.cost()
+    most_threads = runs if has_slow_steps else runs // RUNS_PER_THREAD
     threads = 1 if sampler.calls_python() else max(1, min(torch.get_num_threads(), most_threads))
     setting = settings_of_runs(rule)
     borders = np.zeros(0, np.int64) if setting is None else np.flatnonzero(np.diff(setting.numpy())) + 1

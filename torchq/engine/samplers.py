@@ -66,6 +66,10 @@ class Episodes(Part):
     def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
         """Sets the run's position, given where its move landed."""
 
+    def next_state(self, landing: int, bits: int) -> int:
+        """The position that `follow` will set, for compiled code that draws ahead."""
+        return landing
+
 
 class Continuing(Episodes):
     """A trajectory that never ends."""
@@ -89,6 +93,13 @@ class Episodic(Episodes):
             tally.close(last, True)
             position[index(last.run)] = first_state(self.starts, last.bits)
 
+    def next_state(self, landing: int, bits: int) -> int:
+        return first_state(self.starts, bits) if landing == self.end or self.leaves(landing, bits) else landing
+
+    def leaves(self, landing: Num, bits: Num) -> Num:
+        """Whether the trajectory goes back to the start from there, with no termination."""
+        return False
+
 
 class Restarting(Episodic):
     """Also goes back to the start, with no learning, from states that would trap the trajectory."""
@@ -97,9 +108,12 @@ class Restarting(Episodic):
 
     end_if_terminated = Episodic.follow
 
+    def leaves(self, landing: Num, bits: Num) -> Num:
+        return below(stirred(bits), self.chance[index(landing)])
+
     def follow(self, rule: Rule, now: Moment, landing: Num, position: Array, tally: Tally) -> None:
         self.end_if_terminated(rule, now, landing, position, tally)
-        leaves = below(stirred(now.bits), self.chance[index(landing)])
+        leaves = self.leaves(landing, now.bits)
         if happens(leaves):
             last = among(now, leaves)
             rule.interrupt(last)
@@ -155,11 +169,13 @@ class ModelWalk(Walk):
     def draw(self, rule: Rule, now: Moment) -> Num: ...
 
     def advance(self, rule: Rule, now: Moment, drawn: Num) -> None:
-        state = self.position[index(now.run)]
         pair = self.outcomes.pair(drawn)
-        landing = self.outcomes.landing(drawn)
+        self.take(rule, now, pair, self.outcomes.landing(drawn), self.outcomes.reward(drawn, pair))
+
+    def take(self, rule: Rule, now: Moment, pair: Num, landing: Num, reward: Num) -> None:
+        """`advance`, given the outcome."""
+        state = self.position[index(now.run)]
         action = pair - rule.values.pair(state, 0)
-        reward = self.outcomes.reward(drawn, pair)
         take_step(rule, now, Transition(state, action, reward, landing, pair))
         self.tally.earn(now.run, reward)
         self.episodes.follow(rule, now, landing, self.position, self.tally)

@@ -1,15 +1,17 @@
-"""The CPU loop for many runs of a table that outgrows the cache, where learning does not sway the trajectory.
+"""The CPU loop for tables that outgrow the cache, where learning does not sway the trajectory.
 
-A batch's runs first draw a long strip of steps together, so that their misses in the alias table overlap. Then each run
-learns from its own strip, so that its table alone fills the cache, and fetches what the steps ahead will need.
+Steps are drawn ahead of the learning, so that what they need can be fetched in time. The runs of a batch take turns to
+learn from a strip of steps. Beside each update one later step is drawn, for each run in turn, so that the misses in
+the alias table overlap with one another and with the learning.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from torchq.engine.samplers import Continuing, FixedWalk, Sampler
-from torchq.kernel import Array, index, length
+from torchq import memory
+from torchq.engine.samplers import FixedWalk, Sampler
+from torchq.kernel import Array, index, integer, length
 from torchq.kernel.bits import mix, tick
 from torchq.kernel.compiler import shared
 from torchq.kernel.parts import tensors
@@ -20,10 +22,13 @@ from torchq.rules.transition import Moment
 from torchq.values.functions import Tabular
 
 LEAST_TABLE_BYTES = 2**19
-LEAST_RUNS = 4  # of a thread
 BATCH = 16  # runs
-STEPS = 2**16  # of a strip
-AHEAD = 16  # steps, at which a table's entries are fetched; the outcome that names them is fetched at twice that
+AHEAD = 16  # steps, at which a table's entries are fetched
+RING = 2**17  # steps, a power of 2. It holds two strips, each long enough to reuse what it has brought into the cache.
+
+PAIR = 0  # the columns of a drawn step
+LANDING = 1
+REWARD = 2  # its place among the alias table's
 
 
 class Strips(NamedTuple):
@@ -31,64 +36,102 @@ class Strips(NamedTuple):
 
     first: int
     last: int
-    position: Array  # [BATCH]
-    entries: Array  # [BATCH, steps] of the alias table
+    bits: Array  # [batch], for each run's next draw
+    slots: Array  # [batch], which those bits have picked
+    drawn: Array  # [batch, steps, 3], by the step's time modulo `ring`
+    ring: int
     tables: tuple[Array, ...]  # the rule's arrays that are laid out like its weights
     lanes: int  # of each run
 
     @classmethod
     def new(cls, rule: Rule, runs: int, first: int, last: int) -> Strips:
-        """The rows are padded, so that they do not all fall in the same sets of the cache."""
+        """The rings are padded, so that they do not all fall in the same sets of the cache."""
         weights = rule.values.weights
         alike = [each for _, each, _ in tensors(rule) if (each.shape, each.dtype) == (weights.shape, weights.dtype)]
         tables = tuple(table.numpy() for table in alike if table.is_contiguous())
-        entries = np.empty((BATCH, STEPS + SIMD_WIDTH), np.int64)
-        return cls(first, last, np.empty(BATCH, np.int64), entries, tables, len(weights) // runs)
+        bits = memory.aligned_zeros((BATCH,), np.uint64)
+        slots = memory.aligned_zeros((BATCH,), np.int64)
+        drawn = np.empty((min(BATCH, last - first), RING + SIMD_WIDTH, 3), np.int32)
+        return cls(first, last, bits, slots, drawn, RING, tables, len(weights) // runs)
 
 
-def gains(rule: Rule, sampler: Sampler, runs: int) -> bool:
-    """Whether this loop applies, and is the quicker one for a thread of so many runs."""
+def gains(rule: Rule, sampler: Sampler) -> bool:
+    """Whether this loop applies, and is the quicker one."""
     is_large = isinstance(rule.values, Tabular) and rule.values.weights[0].nbytes >= LEAST_TABLE_BYTES
-    never_ends = isinstance(sampler, FixedWalk) and isinstance(sampler.episodes, Continuing)
-    return is_large and never_ends and runs >= LEAST_RUNS
+    return is_large and isinstance(sampler, FixedWalk)
 
 
 def walk(rule: Rule, sampler: FixedWalk, keys: Array, strips: Strips, done: int, until: int) -> None:
     """It gives what `cpu.walk` would."""
-    most = strips.entries.shape[1] - SIMD_WIDTH
+    steps = strips.ring // 2 - AHEAD  # of a strip
     for low in range(strips.first, strips.last, BATCH):
         count = min(BATCH, strips.last - low)
-        for start in range(done + 1, until + 1, most):
-            steps = min(most, until + 1 - start)
+        for k in range(count):
+            _pick_slot(sampler, keys[low + k], strips, k, done + 1, sampler.position[low + k])
+        drawing = done + 1  # the time of the next draw
+        turn = 0  # and whose it is
+        while drawing <= min(done + steps + AHEAD, until):
             for k in range(count):
-                strips.position[k] = sampler.position[low + k]
-            for step in range(steps):
-                shared_bits = tick(start + step)
-                for k in range(count):
-                    entry = sampler.outcomes.draw(strips.position[index(k)], mix(keys[index(low + k)] + shared_bits))
-                    strips.entries[index(k), index(step)] = entry
-                    strips.position[index(k)] = sampler.outcomes.landing(entry)
-            for run in range(low, low + count):
-                entries = strips.entries[run - low]
-                for step in range(steps):
-                    if step + 2 * AHEAD < steps:
-                        prefetch(sampler.outcomes.codes, entries[index(step + 2 * AHEAD)] + 1)
-                        _fetch(rule, sampler, strips, run, entries[index(step + AHEAD)])
-                    now = Moment(run, start + step, mix(keys[index(run)] + tick(start + step)))
-                    sampler.advance(fixed(rule, run, now.time), now, entries[index(step)])
+                _draw(sampler, keys[index(low + k)], strips, k, drawing)
+            drawing += 1
+        for start in range(done + 1, until + 1, steps):
+            for k in range(count):
+                run = low + k
+                for time in range(start, min(start + steps, until + 1)):
+                    if drawing <= until:
+                        _draw(sampler, keys[index(low + turn)], strips, turn, drawing)
+                        turn = turn + 1 if turn + 1 < count else 0
+                        drawing += turn == 0
+                    if time + AHEAD <= until:
+                        _fetch(rule, sampler, strips, run, _drawn(strips, k, time + AHEAD))
+                    pair, landing, reward = _drawn(strips, k, time)
+                    now = Moment(run, time, mix(keys[index(run)] + tick(time)))
+                    sampler.take(fixed(rule, run, time), now, pair, landing, sampler.outcomes.rewards[index(reward)])
 
 
 @shared
-def _fetch(rule: Rule, sampler: FixedWalk, strips: Strips, run: int, entry: int) -> None:
+def _pick_slot(sampler: FixedWalk, key: int, strips: Strips, k: int, time: int, state: int) -> None:
+    """The first half of a draw for the batch's k-th run. It starts to fetch what the second will read."""
+    outcomes = sampler.outcomes
+    bits = mix(key + tick(time))
+    slot = outcomes.slot(state, bits)
+    prefetch(outcomes.codes, slot * length(outcomes.stride))
+    prefetch(outcomes.codes, (slot + 1) * length(outcomes.stride) - 1)
+    strips.bits[index(k)] = bits
+    strips.slots[index(k)] = slot
+
+
+@shared
+def _draw(sampler: FixedWalk, key: int, strips: Strips, k: int, time: int) -> None:
+    """Finishes a draw, and begins the run's next."""
+    outcomes = sampler.outcomes
+    bits = strips.bits[index(k)]
+    entry = outcomes.entry(strips.slots[index(k)], bits)
+    pair = outcomes.pair(entry)
+    landing = outcomes.landing(entry)
+    _pick_slot(sampler, key, strips, k, time + 1, sampler.episodes.next_state(landing, bits))
+    step = strips.drawn[index(k), index(time & (strips.ring - 1))]
+    step[PAIR] = pair
+    step[LANDING] = landing
+    step[REWARD] = outcomes.reward_place(entry, pair)
+
+
+@shared
+def _drawn(strips: Strips, k: int, time: int) -> tuple[int, int, int]:
+    step = strips.drawn[index(k), index(time & (strips.ring - 1))]
+    return integer(step[PAIR]), integer(step[LANDING]), integer(step[REWARD])
+
+
+@shared
+def _fetch(rule: Rule, sampler: FixedWalk, strips: Strips, run: int, step: tuple[int, int, int]) -> None:
     """The step's reward, its pair in each table, and the values of its next state."""
+    pair, landing, reward = step
     weights = rule.values.weights
     actions = length(rule.values.actions)
-    pair = sampler.outcomes.pair(entry)
-    ahead = sampler.outcomes.landing(entry) * actions
-    prefetch(sampler.outcomes.rewards, pair)
+    prefetch(sampler.outcomes.rewards, reward)
     for lane in range(run * strips.lanes, (run + 1) * strips.lanes):
         row = lane * weights.shape[1]
-        prefetch(weights, row + ahead)
-        prefetch(weights, row + ahead + actions - 1)
+        prefetch(weights, row + landing * actions)
+        prefetch(weights, row + landing * actions + actions - 1)
         for table in strips.tables:
             prefetch(table, row + pair)

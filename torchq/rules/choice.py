@@ -147,4 +147,5 @@ class Uniform(Exploration):
 
 def evenly(space: Space) -> Floats:
     """[S,A], the same probability for each of a state's admissible actions."""
-    return space.admissible / np.maximum(space.admissible.sum(1, keepdims=True), 1)
+    counts = np.einsum("sa->s", space.admissible, dtype=float)  # `sum` is slow on short rows
+    return space.admissible / np.maximum(counts, 1)[:, None]

@@ -6,6 +6,10 @@ import numpy as np
 import torch
 
 from torchq.errors import DivergenceError, TorchqError
+from torchq.hints import Floats
+from torchq.kernel import index
+from torchq.kernel.compiler import jit
+from torchq.kernel.pool import shared_out
 from torchq.kernel.varying import fixed
 from torchq.rules.gains import Preconditioner
 from torchq.runtime import readout
@@ -19,6 +23,7 @@ from torchq.values.functions import Linear
 MARGIN = 1e6  # times the largest value that the rewards allow
 MAX_HORIZON = 1e9  # stands in for 1 / (1 - gamma) at gamma = 1
 ROUNDING = 1e-9
+COMPARED_PER_UPDATE = 10  # values, in the time that `shared_out` counts as one
 
 
 class DivergenceGuard:
@@ -47,9 +52,8 @@ class DivergenceGuard:
         if isinstance(plan.layout, DenseLayout):  # nearly dependent features can need large weights
             bound *= MARGIN / plan.layout.longest**0.5
         values = self._values()
-        array = values.numpy() if values.is_cpu else values  # torch's own threads would spin while the fused loop runs
-        too_low = np.count_nonzero(array < -bound) if values.is_cpu else int((values < -bound).sum())
-        if array.max() <= bound and too_low <= self.inadmissible * len(values):
+        too_low, too_high = _count_outside(values, bound)
+        if not too_high and too_low <= self.inadmissible * len(values):
             return self.reasons
         sizes = values.nan_to_num(torch.inf, torch.inf, 0).abs().amax(1)
         sizes[(values < -bound).sum(1) > self.inadmissible] += bound
@@ -74,6 +78,25 @@ class DivergenceGuard:
         if isinstance(function, Linear) and self.state.plan.space.finite:
             return function.weights @ function.features.T
         return function.weights
+
+
+def _count_outside(values: torch.Tensor, bound: float) -> tuple[int, int]:
+    """How many values are below -bound, and how many are above the bound or NaN."""
+    if not values.is_cpu:
+        return int((values < -bound).sum()), int((~(values <= bound)).sum())
+    flat = values.numpy().ravel()  # torch's own threads would go on spinning while the fused loop runs
+    too_low, too_high = zip(*shared_out(_count, (flat, bound), len(flat), len(flat) // COMPARED_PER_UPDATE), strict=True)
+    return sum(too_low), sum(too_high)
+
+
+@jit
+def _count(values: Floats, bound: float, first: int, last: int) -> tuple[int, int]:
+    too_low = 0
+    too_high = 0
+    for place in range(index(first), index(last)):
+        too_low += values[place] < -bound
+        too_high += not values[place] <= bound
+    return too_low, too_high
 
 
 def _cause(state: RuleState, run: int, recursion: Recursion | None) -> str:

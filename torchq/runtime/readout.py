@@ -45,7 +45,7 @@ def weights(state: RuleState) -> torch.Tensor:
     reported = _reported(state)
     if state.plan.takes_the_end_as_reference and state.plan.layout.tabular:
         end = reported[:, state.plan.layout.end, None]
-        reported = reported - end if end.any() else reported
+        reported = reported - end if end.cpu().numpy().any() else reported
     return _per_run(state, reported)
 
 

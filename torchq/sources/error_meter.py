@@ -1,11 +1,13 @@
 """Measures a learner's runs against the exact solution of the model that it samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from torchq.errors import ConvergenceError, TooLargeError
 from torchq.hints import Flags, Floats
 from torchq.kernel import index
-from torchq.kernel.compiler import jit
+from torchq.kernel.compiler import jit, shared
 from torchq.kernel.pool import shared_out
 from torchq.mdp.model import MDP
 from torchq.protocols import Estimates
@@ -15,6 +17,30 @@ from torchq.theory.limit import Limit, limit
 from torchq.theory.recursion import optimal
 
 MEASURES = "sup", "span", "mse", "q_sup", "optimal"  # `History` says what each is
+STRETCH = 2**13  # pairs
+
+
+class _Runs(NamedTuple):
+    scores: Floats  # [runs, pairs]
+    offsets: Floats  # that each run's limit adds to the table
+    q_offsets: Floats  # Q less the scores, and less the level that `q` leaves out
+
+
+class _Targets(NamedTuple):
+    table: Floats  # [pairs], as are the next two
+    q: Floats
+    learned: Flags
+    good: Flags  # [S,A]
+
+
+class _Results(NamedTuple):
+    """Each is [runs]."""
+
+    low: Floats  # the least error
+    high: Floats
+    squares: Floats
+    q_error: Floats
+    optimal: Floats
 
 
 class ErrorMeter:
@@ -38,15 +64,18 @@ class ErrorMeter:
         scores = estimates.flatten(1).cpu().numpy()
         offsets = np.zeros(runs) + (self.limit.offsets() if self.limit else 0.0)
         level = self.exact.level / (1 - self.gamma) if self.gamma < 1 else 0.0
-        results = np.empty((runs, len(MEASURES)))
-        per_run = scores, offsets, q_offsets.cpu().numpy() - level, results
-        targets = self.limit.table if self.limit else self.exact.q, self.exact.q, self.learned, self.best.optimal
-        shared_out(_measure, (*per_run, *targets), runs, scores.size)
+        table = self.limit.table if self.limit else self.exact.q
+        targets = _Targets(table.ravel(), self.exact.q.ravel(), self.learned.ravel(), self.best.optimal)
+        found = _Results(np.full(runs, np.inf), np.full(runs, -np.inf), *np.zeros((3, runs)))
+        estimated = _Runs(scores, offsets, q_offsets.cpu().numpy() - level)
+        shared_out(_measure, (estimated, targets, found), runs, scores.size)
         if "optimal" in self.names and self.best.may_rest is not None:
-            is_optimal = results[:, MEASURES.index("optimal")]
-            policies = scores[is_optimal > 0].reshape(-1, *self.mdp.shape).argmax(2)
-            is_optimal[is_optimal > 0] = self.best.ends_properly(policies, np.asarray(self.learned.any(1)))
-        return {name: results[:, MEASURES.index(name)] for name in self.names}
+            policies = scores[found.optimal > 0].reshape(-1, *self.mdp.shape).argmax(2)
+            found.optimal[found.optimal > 0] = self.best.ends_properly(policies, np.asarray(self.learned.any(1)))
+        with np.errstate(all="ignore"):  # a run may have diverged
+            span = found.high - found.low
+        measures = np.maximum(found.high, -found.low), span, found.squares, found.q_error, found.optimal
+        return {name: measures[MEASURES.index(name)] for name in self.names}
 
     def _find_targets(self) -> None:
         self.recursion = self.runs.recursion()
@@ -58,7 +87,6 @@ class ErrorMeter:
         except ConvergenceError as reason:
             self.notes.append(f"No error was measured: {reason}.")
             return
-        self.learned = Dynamics.at_exact(self.recursion).learned_pairs if self.recursion else self.mdp.admissible
         has_q = self.gamma < 1 or self.mdp.episodic
         if self.recursion and not self.recursion.has_target:
             self.notes.append(f"Only the policy is measured: {self.recursion.why_no_target()}.")
@@ -66,12 +94,14 @@ class ErrorMeter:
         elif self.recursion:
             try:
                 self.limit = limit(self.recursion)
-                self.learned = self.limit.dynamics.learned_pairs
                 self.names += ["sup", "span", "mse"]
             except (ConvergenceError, TooLargeError) as reason:
                 self.notes.append(f"The estimate's limit is unknown, so only Q and the policy are measured: {reason}.")
         else:
             self.names.append("span")  # which any estimate of Q has, whatever its constant
+        self.learned = self.mdp.admissible
+        if self.recursion:
+            self.learned = (self.limit.dynamics if self.limit else Dynamics.at_exact(self.recursion)).learned_pairs
         if has_q:
             self.names.append("q_sup")
         if self.mdp.n_actions > 1:
@@ -79,43 +109,50 @@ class ErrorMeter:
 
 
 @jit
-def _measure(
-    scores: Floats,
-    offsets: Floats,
-    q_offsets: Floats,
-    results: Floats,
-    table: Floats,
-    q: Floats,
-    learned: Flags,
-    good: Flags,
-    first: int,
-    last: int,
-) -> None:
-    """Fills in all measures of the runs from `first` to `last`, in one pass over their tables."""
-    n_states, n_actions = table.shape
+def _measure(runs: _Runs, targets: _Targets, results: _Results, first: int, last: int) -> None:
+    """Fills in the results of the runs from `first` to `last`. They all pass over a stretch while it is in the cache."""
+    pairs = len(targets.table)
+    for start in range(0, pairs, STRETCH):
+        for run in range(first, last):
+            _add_errors(runs, targets, results, run, start, min(start + STRETCH, pairs))
     for run in range(first, last):
-        low = np.inf
-        high = -np.inf
-        squares = 0.0
-        q_error = 0.0
-        is_optimal = True
-        for state in range(n_states):
-            top = -np.inf
-            top_good = -np.inf  # it equals `top` if the first best action is a good one
-            visited = False
-            for action in range(n_actions):
-                score = scores[run, index(state * n_actions + action)]
-                top_good = score if (score > top) & good[state, action] else top_good
-                top = score if score > top else top
-                if learned[state, action]:
-                    error = score - table[state, action] - offsets[run]
-                    q_miss = abs(score - q[state, action] + q_offsets[run])
-                    low = error if error < low else low
-                    high = error if error > high else high
-                    squares += error * error
-                    q_error = q_miss if q_miss > q_error else q_error
-                    visited = True
-            is_optimal &= (top_good == top) | (not visited)
-        # One at a time: assigning a whole row takes seconds to compile.
-        for column, value in enumerate((max(high, -low), high - low, squares, q_error, np.float64(is_optimal))):
-            results[run, column] = value
+        results.optimal[run] = _is_optimal(runs.scores[run], targets)
+
+
+@shared
+def _add_errors(runs: _Runs, targets: _Targets, results: _Results, run: int, start: int, stop: int) -> None:
+    low = results.low[run]
+    high = results.high[run]
+    squares = results.squares[run]
+    q_error = results.q_error[run]
+    for pair in range(index(start), index(stop)):
+        if targets.learned[pair]:
+            score = runs.scores[index(run), pair]
+            error = score - targets.table[pair] - runs.offsets[index(run)]
+            q_miss = abs(score - targets.q[pair] + runs.q_offsets[index(run)])
+            low = error if error < low else low
+            high = error if error > high else high
+            squares += error * error
+            q_error = q_miss if q_miss > q_error else q_error
+    results.low[run] = low
+    results.high[run] = high
+    results.squares[run] = squares
+    results.q_error[run] = q_error
+
+
+@shared
+def _is_optimal(scores: Floats, targets: _Targets) -> bool:
+    """Whether the first best action is a good one, in every state that is visited."""
+    n_states, n_actions = targets.good.shape
+    for state in range(n_states):
+        top = -np.inf
+        is_good = True
+        visited = False
+        for action in range(n_actions):
+            pair = index(state * n_actions + action)
+            is_good = targets.good[state, action] if scores[pair] > top else is_good
+            top = scores[pair] if scores[pair] > top else top
+            visited |= targets.learned[pair]
+        if visited and not is_good:
+            return False
+    return True

@@ -36,11 +36,12 @@ class Limit:
         recursion = self.dynamics.recursion
         if recursion.mu is None or recursion.scores is None or not recursion.layout.tabular:
             return np.zeros(1)
-        weights = np.where(self.dynamics.learned, 0.0, self.dynamics.mu)[:-1]
-        if not weights.any():
+        unlearned = np.flatnonzero(~self.dynamics.learned[:-1])
+        pairs = unlearned[self.dynamics.mu[unlearned] != 0]
+        if not len(pairs):
             return np.zeros(1)
-        pairs = np.flatnonzero(weights)
-        held = recursion.scores().flatten(1)[:, pairs].cpu().numpy() @ weights[pairs]
+        weights = self.dynamics.mu[pairs]
+        held = recursion.scores().flatten(1)[:, pairs].cpu().numpy() @ weights
         return -recursion.delta * held / (1 - recursion.gamma + recursion.delta * (1 - weights.sum()))
 
 

@@ -15,6 +15,8 @@ from torchq.display import style
 from torchq.engine.ledger import Ledger
 from torchq.errors import InputError
 from torchq.hints import Floats, Ints
+from torchq.kernel import index
+from torchq.kernel.compiler import jit
 from torchq.protocols import Learner
 
 MEAN = 0  # the places in a point's entry for a measure
@@ -214,8 +216,21 @@ class Measurements:
 
 def _statistics(values: Floats, groups: Ints) -> tuple[Floats, Floats]:
     """Each group's mean and standard deviation, over its values that are not NaN."""
-    known = ~np.isnan(values)
+    counts, sums, squares = np.zeros((3, groups.max() + 1))
+    _add_up(values, groups, counts, sums, squares)
     with np.errstate(all="ignore"):
-        counts = np.bincount(groups, known)
-        means = np.bincount(groups, np.where(known, values, 0)) / counts
-        return means, np.sqrt(np.bincount(groups, np.where(known, values - means[groups], 0) ** 2) / counts)
+        return sums / counts, np.sqrt(squares / counts)
+
+
+@jit
+def _add_up(values: Floats, groups: Ints, counts: Floats, sums: Floats, squares: Floats) -> None:
+    """`squares` are about the group's mean."""
+    for run in range(len(values)):
+        if not np.isnan(values[run]):
+            counts[index(groups[run])] += 1
+            sums[index(groups[run])] += values[run]
+    for run in range(len(values)):
+        if not np.isnan(values[run]):
+            group = index(groups[run])
+            deviation = values[run] - sums[group] / counts[group]
+            squares[group] += deviation * deviation
