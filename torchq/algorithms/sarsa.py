@@ -46,10 +46,12 @@ class SarsaRule(OnPolicyRule):
 
     explore = Rule.act
 
+    def anticipate(self, now: Moment, next_state: Num) -> None:
+        self.forced[index(now.run)] = self.followed_action(now, next_state)
+
     def lookahead(self, now: Moment, next_state: Num) -> Num:
-        drawn = self.followed_action(now, next_state)
         forced = self.forced[index(now.run)]
-        action = where(forced >= 0, forced, drawn)
+        action = where(forced < 0, self.followed_action(now, next_state), forced) if happens(forced < 0) else forced
         return self.discounted(now.run, self.values.value(now.run, next_state, action)), real(action)
 
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
@@ -57,6 +59,7 @@ class SarsaRule(OnPolicyRule):
         self.correct(now, step, step.reward + lookahead)
         if self.on_trajectory:
             self.plan[index(now.run)] = integer(next_action)
+            self.forced[index(now.run)] = NO_ACTION
 
     def act(self, now: Moment, state: Num) -> Num:
         planned = self.plan[index(now.run)]

@@ -195,6 +195,9 @@ class ChosenWalk(ModelWalk):
         state = self.position[index(now.run)]
         return self.outcomes.draw(rule.values.pair(state, rule.act(now, state)), now.bits)
 
+    def move(self, rule: Rule, now: Moment, drawn: Num) -> None:
+        rule.anticipate(now, self.outcomes.landing(drawn))
+
 
 class MixedWalk(ModelWalk):
     """A `ChosenWalk` for the runs whose exploration chooses, and a `FixedWalk` for the others.

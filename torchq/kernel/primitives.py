@@ -147,26 +147,6 @@ def _accumulate(array, place, amount, contended):  # type: ignore[no-untyped-def
     return add
 
 
-def _segment(table: Array, row: Num, group: Num, count: Count) -> Num:
-    width = length(count)
-    return table[:, : table.shape[1] // width * width].unflatten(1, (-1, width))[row, group]
-
-
-def segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
-    """The largest of `table[row, group * count : (group + 1) * count]`."""
-    return _segment(table, row, group, count).amax(-1)
-
-
-@compiled_as(segment_max, cpu_fastmath={"nnan", "nsz"})
-def _segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
-    first = group * length(count)
-    top = table[index(row), index(first)]
-    for offset in range(1, length(count)):
-        value = table[index(row), index(first + offset)]
-        top = value if value > top else top
-    return top
-
-
 def listed_sum(rows: Array, row: Num, lists: Array, which: Num, count: Count) -> Num:
     """The sum of `rows[row, column]` over the first `count` columns in `lists[which]`."""
     return rows[torch.as_tensor(row)[..., None], lists[which, : length(count)].long()].sum(-1)

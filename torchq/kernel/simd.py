@@ -5,7 +5,7 @@ LLVM's own vectoriser spends most of a short row in its remainder loop, and its 
 
 import contextlib
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -69,17 +69,15 @@ class Registers:
         total = cgutils.alloca_once_value(self.builder, self.type(None))
         with _loop(builder, self.count) as loop:
             builder.store(self.multiply_add(self.load(loop.index), other.load(loop.index), builder.load(total)), total)
-        return self.sum_of(builder.load(total))
+        return self.reduced(builder.load(total), builder.fadd)
 
-    def sum_of(self, sums: Any) -> Any:
-        """The sum of a register's numbers."""
-        builder = self.builder
-        while sums.type.count > 1:
-            half = sums.type.count // 2
-            sums = builder.fadd(
-                self._shuffle(sums, list(range(half))), self._shuffle(sums, list(range(half, 2 * half)))
-            )
-        return builder.extract_element(sums, cgutils.int32_t(0))
+    def reduced(self, register: Any, join: Callable[[Any, Any], Any]) -> Any:
+        """A register's numbers joined into one, by halves."""
+        while register.type.count > 1:
+            places = list(range(register.type.count))
+            half = len(places) // 2
+            register = join(self._shuffle(register, places[:half]), self._shuffle(register, places[half:]))
+        return self.builder.extract_element(register, cgutils.int32_t(0))
 
     def blend(self, kept: Any, amount: Any, other: Registers) -> None:
         kept = self.splat(kept)
@@ -122,6 +120,30 @@ def blend(_: Any, target: Any, kept: Any, amount: Any, vector: Any) -> Any:
         target.blend(kept, amount, vector)
 
     return types.none(target, target.dtype, target.dtype, vector), build
+
+
+@intrinsic
+def maximum(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """The largest of `count` entries from the flat index `start`. They fill a register at least, and have no NaN."""
+
+    def build(*call: Any) -> Any:
+        array, start, count = with_registers(*call)
+        builder = call[1]
+
+        def register_at(offset: Any) -> Any:
+            address = array.entry(builder.add(start, offset))
+            return builder.load(builder.bitcast(address, array.type.as_pointer()), align=4)
+
+        def larger(left: Any, right: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+        width = count.type(SIMD_WIDTH)
+        top = cgutils.alloca_once_value(builder, register_at(builder.sub(count, width)))  # it overlaps the others
+        with _loop(builder, builder.udiv(builder.sub(count, count.type(1)), width)) as loop:
+            builder.store(larger(register_at(builder.mul(loop.index, width)), builder.load(top)), top)
+        return array.reduced(builder.load(top), larger)
+
+    return array.dtype(array, types.intp, types.intp), build
 
 
 @contextlib.contextmanager
@@ -174,7 +196,7 @@ def both_products(_: Any, target: Any, weights: Any, matrix: Any, probe: Any, im
                     builder.store(total.multiply_add(entries, probed, builder.load(partial)), partial)
                 total.store(column.index, combined)
             for row, partial in zip(rows, sums, strict=True):
-                builder.store(total.sum_of(builder.load(partial)), image.entry(row))
+                builder.store(total.reduced(builder.load(partial), builder.fadd), image.entry(row))
 
         together = matrix.rows.type(ROWS_TOGETHER)
         left_over = builder.urem(matrix.rows, together)

@@ -6,11 +6,12 @@ A matrix may leave out the rows of the padding.
 """
 
 import torch
+from numba.core import types
 from numba.extending import overload
 
 from torchq.kernel import simd
-from torchq.kernel.compiler import INLINE, compiled_as
-from torchq.kernel.primitives import Array, Num, index
+from torchq.kernel.compiler import INLINE, compiled_as, shared
+from torchq.kernel.primitives import Array, Count, Num, index, length
 from torchq.kernel.simd import SIMD_WIDTH
 
 
@@ -88,3 +89,34 @@ def _dot(left, right):  # type: ignore[no-untyped-def]
 @overload(blend, jit_options=INLINE, target="cpu")
 def _blend(rows, row, kept, amount, vector):  # type: ignore[no-untyped-def]
     return lambda rows, row, kept, amount, vector: simd.blend(rows[index(row)], kept, amount, vector)
+
+
+def _segment(table: Array, row: Num, group: Num, count: Count) -> Num:
+    width = length(count)
+    return table[:, : table.shape[1] // width * width].unflatten(1, (-1, width))[row, group]
+
+
+def segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
+    """The largest of `table[row, group * count : (group + 1) * count]`."""
+    return _segment(table, row, group, count).amax(-1)
+
+
+@compiled_as(segment_max)
+@shared
+def _segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
+    first = group * length(count)
+    top = table[index(row), index(first)]
+    for offset in range(1, length(count)):
+        value = table[index(row), index(first + offset)]
+        top = value if value > top else top
+    return top
+
+
+@overload(segment_max, jit_options=INLINE | {"fastmath": {"nnan", "nsz"}}, strict=False, target="cpu")
+def _segment_max_on_cpu(table, row, group, count):  # type: ignore[no-untyped-def]
+    def in_registers(table, row, group, count):  # type: ignore[no-untyped-def]
+        if count < SIMD_WIDTH:
+            return _segment_max(table, row, group, count)
+        return simd.maximum(table[index(row)], group * count, count)
+
+    return _segment_max if isinstance(count, types.BaseTuple) else in_registers

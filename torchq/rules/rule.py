@@ -45,6 +45,9 @@ class Rule(Part):
     def lookahead(self, now: Moment, next_state: Num) -> Num:
         """What the next state adds to the reward. A rule with its own `learn` may return a tuple of two numbers."""
 
+    def anticipate(self, now: Moment, next_state: Num) -> None:
+        """A sampler may call it before `lookahead`, for slow work that is quicker in a pass of its own."""
+
     def learn(self, now: Moment, step: Transition, ahead: Num) -> None:
         """Learns from a transition, given the lookahead from its next state."""
         self.correct(now, step, step.reward + ahead)

@@ -11,8 +11,8 @@ import torch
 
 from torchq.kernel import Array, Num, Part, blend, derived, dot, index, length, where, zeros_like
 from torchq.kernel.compiler import shared
-from torchq.kernel.primitives import Count, segment_max
-from torchq.kernel.vectors import add_outer
+from torchq.kernel.primitives import Count
+from torchq.kernel.vectors import add_outer, segment_max
 from torchq.mdp.space import Space
 
 
