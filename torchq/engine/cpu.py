@@ -20,13 +20,14 @@ from torchq.kernel.compiler import specialise
 from torchq.kernel.parts import pack, tensors
 from torchq.kernel.pool import SMALL_JOB, in_parallel
 from torchq.kernel.primitives import Count, Static, length, static, unrolled
-from torchq.kernel.simd import SIMD_WIDTH, assume_width
+from torchq.kernel.simd import SIMD_WIDTH, assume_width, prefetch
 from torchq.kernel.varying import fixed, settings_of_runs
 from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 
 MAX_BATCH = 48  # runs that advance together, so that their latencies overlap
 STRIP = 256  # pairs whose random bits are drawn together
+MANY_STATES = 500_000  # from which it pays a sweep to fetch its lookaheads ahead
 COSTLY = 20  # an update that costs more than this reads a whole matrix, or a long trace
 PRIVATE_BYTES = 256  # for each run, in an array of which each thread may get a copy
 RUNS_PER_THREAD = 8  # at least; threads that write to neighbouring runs would fight over cache lines
@@ -50,6 +51,7 @@ class Share(NamedTuple):
     mixes_settings: Static  # whether a batch's runs may differ in their settings
     bits: Array
     lookaheads: Array
+    fetches_lookaheads: Static
     registers: Count  # in a row of weights, for `assume_width`
 
 
@@ -91,6 +93,8 @@ def sweep(rule: Rule, sampler: Sweep, keys: Array, share: Share, done: int, unti
                 count = min(STRIP, len(sampler.pairs) - low)
                 for k in range(count):  # vectorised
                     bits[index(k)] = fold_in(now.bits, low + k)
+                for k in range(count if length(share.fetches_lookaheads) else 0):
+                    prefetch(share.lookaheads, sampler.landing(low + k, bits[index(k)]))
                 for k in range(count):
                     sampler.visit(own, now, low + k, bits[index(k)], share.lookaheads, 0, like)
 
@@ -134,7 +138,12 @@ class _OnPrivateCopies:
     """
 
     def __init__(
-        self, kernel: Callable[..., None], rule: Rule, sampler: Sampler, keys: torch.Tensor, share: Share | strips.Strips
+        self,
+        kernel: Callable[..., None],
+        rule: Rule,
+        sampler: Sampler,
+        keys: torch.Tensor,
+        share: Share | strips.Strips,
     ) -> None:
         runs = len(keys)
         self.copies: list[tuple[Array, Array, slice]] = []
@@ -183,6 +192,7 @@ def _shares(rule: Rule, sampler: Sampler, runs: int, in_strips: bool) -> list[Sh
             mixes_settings=static(mixes_settings),
             bits=np.empty(STRIP, np.uint64),
             lookaheads=np.empty((1, columns)),
+            fetches_lookaheads=static(isinstance(sampler, Sweep) and len(sampler.states) >= MANY_STATES),
             registers=registers,
         )
         for first, last in itertools.pairwise(runs * k // threads for k in range(threads + 1))

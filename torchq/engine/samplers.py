@@ -252,6 +252,10 @@ class Sweep(Sampler):
     def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
         """Samples the k-th pair, for `learn`. `bits` is `fold_in(now.bits, k)`; `like` is what `example` returns."""
 
+    def landing(self, k: Num, bits: Num) -> Num:
+        """Where `visit` will land, if that is cheap to tell. It is only a hint of which lookahead to fetch."""
+        return 0
+
     def learn(
         self, rule: Rule, now: Moment, pair: Num, reward: Num, landing: Num, lookaheads: Array, row: Num, like: Num
     ) -> None:
@@ -286,6 +290,9 @@ class ModelSweep(Sweep):
     """That of a finite model."""
 
     outcomes: Alias  # group k belongs to the k-th pair
+
+    def landing(self, k: Num, bits: Num) -> Num:
+        return self.outcomes.landing(self.outcomes.draw(k, bits))
 
     def visit(self, rule: Rule, now: Moment, k: Num, bits: Num, lookaheads: Array, row: Num, like: Num) -> None:
         entry = self.outcomes.draw(k, bits)

@@ -85,7 +85,9 @@ def _count_outside(values: torch.Tensor, bound: float) -> tuple[int, int]:
     if not values.is_cpu:
         return int((values < -bound).sum()), int((~(values <= bound)).sum())
     flat = values.numpy().ravel()  # torch's own threads would go on spinning while the fused loop runs
-    too_low, too_high = zip(*shared_out(_count, (flat, bound), len(flat), len(flat) // COMPARED_PER_UPDATE), strict=True)
+    too_low, too_high = zip(
+        *shared_out(_count, (flat, bound), len(flat), len(flat) // COMPARED_PER_UPDATE), strict=True
+    )
     return sum(too_low), sum(too_high)
 
 
