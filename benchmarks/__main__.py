@@ -44,6 +44,7 @@ SUITES = {
     "logs": logs.logs,
     "commands": commands.commands,
     "start_up": commands.start_up,
+    "reports": commands.reports,
     "defaults": accuracy.defaults,
     "horizons": accuracy.horizons,
     "regret": regret.regret,

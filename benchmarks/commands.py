@@ -97,3 +97,20 @@ def start_up() -> None:
     bare, *taken = map(statistics.median, zip(*rounds[1:], strict=True))
     for line, each in zip(lines, taken, strict=True):
         row(line, each, each / bare)
+
+
+def reports() -> None:
+    """What follows the training: the time from the last checkpoint to the finished report."""
+    header("python run.py ...", "pairs", "training (s)", "prediction and report (s)")
+    garnet = "mdp=garnet mdp.n_actions=4 runs=32 mdp.n_states="
+    lines = ["gamma=0.9999", "algo.gain=[1,2,4,8,16,32,64,128] runs=32", "mdp=gym mdp.id=Taxi-v4 gamma=0.99 algo=relq"]
+    lines += [f"{garnet}{states}" for states in (25, 75, 125, 250, 10_000)]
+    lines += [f"{garnet}125 algo.gain=[1,2,4,8,16,32,64,128]", "mdp=garnet mdp.n_states=1000000"]
+    for line in lines:
+        with tempfile.TemporaryDirectory() as parent:
+            for folder in Path(parent) / "compiling", Path(parent) / "timed":
+                command = [sys.executable, str(RUN), *line.split(), f"hydra.run.dir={folder}"]
+                subprocess.run(command, check=True, capture_output=True)
+            summary = json.loads((folder / "summary.json").read_text())
+            trained, reported = ((folder / name).stat().st_mtime for name in ("checkpoint.safetensors", "report.html"))
+        row(line, f"{summary['model']['pairs']:,}", summary["speed"]["seconds"], reported - trained)

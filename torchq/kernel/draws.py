@@ -7,7 +7,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from torchq.kernel.bits import GOLDEN, mix, shift, word
-from torchq.kernel.parts import Part
+from torchq.kernel.parts import Part, numba_type
 from torchq.kernel.primitives import Array, Num, integer, real
 
 LARGE_MEAN = 10  # from which a count is drawn by rejection, and not by adding up its probabilities
@@ -132,12 +132,14 @@ def generator(bits: Num) -> Random:
     return Random([word(bits)])
 
 
+_ON_THE_STACK = numba_type(Random, [types.CPointer(types.uint64)])
+
+
 @intrinsic
 def on_the_stack(_: Any, bits: Any) -> Any:
     """`generator`, compiled. Its counter lasts until the function that calls this returns."""
-    kind = Random.Type([types.CPointer(types.uint64)], Random.Packed)
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return context.make_tuple(builder, kind, [cgutils.alloca_once_value(builder, values[0])])
+        return context.make_tuple(builder, _ON_THE_STACK, [cgutils.alloca_once_value(builder, values[0])])
 
-    return kind(types.uint64), build
+    return _ON_THE_STACK(types.uint64), build

@@ -7,6 +7,7 @@ own, so every method call is resolved and inlined at compile time.
 
 import abc
 import dataclasses
+import functools
 import inspect
 import itertools
 from annotationlib import Format
@@ -48,16 +49,25 @@ class Part(abc.ABC):
             twin.__module__ = cls.__module__
             twin.__qualname__ = f"{cls.__qualname__}.{attribute}"
         register_model(cls.Type)(models.TupleModel)
-        typeof_impl.register(cls.Packed)(
-            lambda packed, _: cls.Type([numba.typeof(item) for item in packed], cls.Packed)
-        )
-        for method_name, method in inspect.getmembers(cls, inspect.isfunction):
-            if not method_name.startswith("__"):
-                overload_method(cls.Type, method_name, jit_options=INLINE, strict=False)(_always(method))
+        typeof_impl.register(cls.Packed)(lambda packed, _: numba_type(cls, [numba.typeof(item) for item in packed]))
 
     def narrowed[Tree](self, base: type[Tree]) -> Tree:
         """The part as one of its base classes, on the same tensors."""
         return base(**{field.name: getattr(self, field.name) for field in _fields(base)})
+
+
+def numba_type(part: type[Part], members: list[types.Type]) -> types.Type:
+    """That of a packed part whose fields have these types."""
+    _register_methods(part)
+    return part.Type(members, part.Packed)
+
+
+@functools.cache
+def _register_methods(part: type[Part]) -> None:
+    """On first use, since a job needs only a few of the classes."""
+    for name, method in inspect.getmembers(part, inspect.isfunction):
+        if not name.startswith("__"):
+            overload_method(part.Type, name, jit_options=INLINE, strict=False)(_always(method))
 
 
 def pack(value: Any, view: Callable[[torch.Tensor], Any]) -> Any:

@@ -1,7 +1,7 @@
 """A prediction as the numbers and figures that a job shows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ class Forecast:
 
     prediction: Prediction | None
     notes: list[str]
+    _errors_at: dict[int, dict[str, float]] = field(default_factory=dict)  # by step: where earlier curves ended
 
     @classmethod
     def where_possible(cls, agent: Predictable, mdp: MDP | None, sampling: str | None = None) -> Forecast:
@@ -56,6 +57,7 @@ class Forecast:
             power = 1 if name == "mse" else 2
             total = (curves[f"noise_{name}"] ** power + curves.get(f"transient_{name}", 0) ** power) ** (1 / power)
             curves[name] = np.where(np.array(steps) >= _earliest(prediction), total, np.nan)
+        self._errors_at[steps[-1]] = _ends(curves)
         return curves
 
     def numbers(self, steps: int) -> Predicted | None:
@@ -74,7 +76,7 @@ class Forecast:
             distance=prediction.distance,
             least_trace=None if least is None else float(least.trace()),
             pairs=self.pairs,
-            errors={name: float(curve[0]) for name, curve in self.curves([steps]).items()},
+            errors=self._errors_at.get(steps) or _ends(self.curves([steps])),
         )
         if prediction.rate is not None:
             numbers["passes_eigenvalue_test"] = prediction.passes_eigenvalue_test
@@ -100,6 +102,10 @@ class Forecast:
             return self.prediction.transient(steps) or {}
         except ConvergenceError:
             return {}
+
+
+def _ends(curves: dict[str, Floats]) -> dict[str, float]:
+    return {name: float(curve[-1]) for name, curve in curves.items()}
 
 
 def _earliest(prediction: Prediction) -> float:
