@@ -84,9 +84,9 @@ def rules() -> None:
         sync = sampling == "sync"
         if algo in COUNTING and not sync:  # so short a job would time only their solves; `adaptive` has a whole one
             continue
-        options = (
-            {"averaging": True} if algo == "averaged" else {} if evaluates else {"exploration": EXPLORATIONS[explore]}
-        )
+        options = {} if evaluates else {"exploration": EXPLORATIONS[explore]}
+        if algo == "averaged":
+            options["averaging"] = True
         if algo not in ("averaged", "speedy", "empirical", "zap", "relzap"):  # those have steps of their own
             options["gain"] = plain.GAIN
         model = mdp.under(np.zeros(mdp.n_states)) if evaluates else mdp

@@ -24,3 +24,10 @@ def test_a_policy_that_never_ends_loses_everything(slippery, gamma):
     mdp = tq.MDP.from_gymnasium("FrozenLake-v1", is_slippery=slippery)
     never_ends = losses(mdp, gamma, np.array([[3, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 0, 0]]))
     close(never_ends.lost, never_ends.best)
+
+
+def test_a_policy_that_was_valued_at_one_discount_is_valued_again_at_another():
+    policy = np.zeros(6, np.int64)
+    for gamma in 0.5, 0.9, 0.9:
+        expected = (tq.solve(SIX, gamma).v - tq.evaluate(SIX, policy, gamma)).mean()
+        close(losses(SIX, gamma, policy[None]).lost, [expected])

@@ -78,14 +78,12 @@ def action_colours(axis: Axes, choices: Choices) -> tuple[Floats, Legend]:
 
 def rings(axis: Axes, x: Floats, y: Floats, marked: Flags, name: str) -> Legend:
     """Draws the marks, and returns their entry in the legend if they have a name."""
-    from matplotlib import patheffects
-
     shown = thinned(np.flatnonzero(marked))
     if not len(shown):
         return []
     size = 10 if len(shown) <= MAX_RINGS and len(x) <= 4 * MAX_RINGS else 2.5
-    (line,) = axis.plot(x[shown], y[shown], "o", markersize=size, color="black", fillstyle="none", zorder=4)
-    line.set_path_effects([patheffects.withStroke(linewidth=2.2, foreground="white")])
+    for colour, width in ("white", 2.2), ("black", 1.0):  # a path effect would draw each ring by itself
+        (line,) = axis.plot(x[shown], y[shown], "o", ms=size, mew=width, color=colour, fillstyle="none", zorder=4)
     return [(line, short(name, MAX_MARK_LABEL))] if name else []
 
 

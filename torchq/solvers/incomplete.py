@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from torchq.hints import Floats
 from torchq.kernel.compiler import jit, shared
-from torchq.kernel.primitives import index
+from torchq.solvers.bellman import index
 from torchq.solvers.model import Rows
 
 COMPENSATION = 0.95  # the share of the dropped fill that is taken from the pivot (Gustafsson)

@@ -6,11 +6,11 @@ import numpy as np
 
 from torchq.errors import ConvergenceError, TooLargeError
 from torchq.hints import Flags, Floats
-from torchq.kernel import index
 from torchq.kernel.compiler import jit, shared
 from torchq.kernel.pool import shared_out
 from torchq.mdp.model import MDP
 from torchq.protocols import Estimates
+from torchq.solvers.bellman import index
 from torchq.solvers.optimum import optimum
 from torchq.theory.dynamics import Dynamics
 from torchq.theory.limit import Limit, limit
@@ -110,7 +110,7 @@ class ErrorMeter:
 
 @jit
 def _measure(runs: _Runs, targets: _Targets, results: _Results, first: int, last: int) -> None:
-    """Fills in the results of the runs from `first` to `last`. They all pass over a stretch while it is in the cache."""
+    """Fills in the results of the runs from `first` to `last`. All pass over a stretch while it is in the cache."""
     pairs = len(targets.table)
     for start in range(0, pairs, STRETCH):
         for run in range(first, last):

@@ -1,5 +1,6 @@
 """How much value the learned policies lose against the optimal one."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ def losses(mdp: MDP, gamma: float, policies: Ints) -> Losses:
     """The losses of [runs,S] policies."""
     model = Model.of(mdp)
     start = mdp.initial[mdp.active]
-    best = optimum(mdp, gamma).policy[mdp.active]
+    exact = optimum(mdp, gamma)
+    best = exact.policy[mdp.active]
     policies = np.maximum(policies[: max(1, BUDGET // (mdp.n_states + OVERHEAD)), mdp.active], 0)
 
     def worth(policy: Ints) -> float:
@@ -41,11 +43,23 @@ def losses(mdp: MDP, gamma: float, policies: Ints) -> Losses:
         except ConvergenceError:
             return np.nan
 
-    distinct = {policy.tobytes(): policy for policy in [best, *policies]}
-    worths = {key: worth(policy) for key, policy in distinct.items()}
-    top = worths[best.tobytes()]
-    lost = np.maximum(top - np.array([worths[policy.tobytes()] for policy in policies]), 0)
+    def known_at_once() -> dict[bytes, float]:
+        return {_digest(best): float(np.dot(start, exact.v[mdp.active]))} if gamma < 1 else {}
+
+    known = mdp.cached("worths", gamma, known_at_once)
+    worths = []
+    for policy in best, *policies:
+        key = _digest(policy)
+        if key not in known:
+            known[key] = worth(policy)
+        worths.append(known[key])
+    top = worths[0]
+    lost = np.maximum(top - np.array(worths[1:]), 0)
     return Losses(mdp.sign * top, lost[~np.isnan(lost)])
+
+
+def _digest(policy: Ints) -> bytes:
+    return hashlib.sha1(policy.astype(np.uint32).data).digest()
 
 
 def _values(chain: Model, gamma: float) -> Floats:

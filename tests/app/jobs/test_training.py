@@ -74,3 +74,10 @@ def test_the_figure_of_errors_shows_the_table_of_curves(tmp_path):
     table = rows(tmp_path / "curves.csv")
     for axis, measure in zip(saved[0].axes, ["sup", "span", "mse"], strict=True):
         close(panels.named_lines(axis)["Measured"], [[row["step"], row[measure]] for row in table], 0)
+
+
+def test_a_loss_without_bound_is_said_in_words(tmp_path, capsys):
+    run(tmp_path, "algo=q mdp=gridworld gamma=1 runs=1 steps=1")
+    printed = capsys.readouterr().out
+    assert "1 run of 1 step" in printed
+    assert "lose value from the start: some without bound" in printed

@@ -120,7 +120,7 @@ def _scan(history: History, measure: str, predicted: Floats | None) -> Iterator[
 def _text(summary: GridSummary, table: dict[str, TableColumn], headline: list[str]) -> str:
     count = len(summary["results"])
     more = [f"  ... and {count - SHOWN_SETTINGS:,} more in results.csv"] * (count > SHOWN_SETTINGS)
-    each = f"{summary['runs']:,} runs of {summary['steps']:,} steps"
+    each = console.job_size(summary["runs"], summary["steps"])
     heading = f"{console.title(summary)}: {count:,} settings, each with {each}"
     rows = console.aligned(list(table), first_rows(table, SHOWN_SETTINGS))
     return console.with_notes([heading, "", rows, *more, "", *headline, console.speed(summary["speed"])], summary)

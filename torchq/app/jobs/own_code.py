@@ -103,7 +103,8 @@ def digests(settings: Settings) -> dict[str, str | None]:
     """Of the simulator's "file", the "rule_file" and the "network_file" that the job has run, as they were then."""
     simulator = settings.mdp.get("path") if settings.mdp["name"] in MDPS_IN_CODE and not settings.log else None
     rule = settings.algo["name"] if is_code(settings.algo["name"]) else None
-    paths = {"file": simulator, "rule_file": rule, "network_file": settings.algo.get("network")}
+    network = None if rule else settings.algo.get("network")  # a user's rule may have an option of that name
+    paths = {"file": simulator, "rule_file": rule, "network_file": network}
     return {key: _executed(_parted(path, "")[0]).digest if path else None for key, path in paths.items()}
 
 

@@ -38,7 +38,7 @@ def title(summary: AgentSummary | FitSummary | GridSummary | SolutionSummary) ->
 
 def training(summary: TrainingSummary) -> str:
     """The text of a training job."""
-    lines = _heading(summary, f"{summary['runs']:,} runs of {summary['steps']:,} steps")
+    lines = _heading(summary, job_size(summary["runs"], summary["steps"]))
     lines += _adapted(summary) + _errors(summary) + _while_learning(summary) + earned(summary)
     if summary["prediction"]:
         lines += _theory(summary["prediction"], summary["steps"] * summary["errors"]["mse"]["mean"])
@@ -256,16 +256,22 @@ def _theory(numbers: Predicted, measured: float | None) -> list[str]:
     return lines
 
 
+def job_size(runs: int, steps: int) -> str:
+    """In words."""
+    return f"{runs:,} {'run' if runs == 1 else 'runs'} of {steps:,} {'step' if steps == 1 else 'steps'}"
+
+
 def _policies(policy: Policies) -> list[str]:
     lines = [
         f"Policy: optimal in {policy['optimal_share']:.1%} of runs, and within 1% of the best value "
         f"({number(policy['optimal_value'])}) in {policy['within_1_percent_share']:.1%}."
     ]
     if policy["losing_runs"]:
-        lines.append(
-            f"  {policy['losing_runs']:,} of {policy['evaluated_runs']:,} evaluated runs lose value from the "
-            f"start: {number(policy['mean_loss'])} on average, {number(policy['worst_loss'])} at worst."
-        )
+        losing = f"{policy['losing_runs']:,} of {policy['evaluated_runs']:,} evaluated runs"
+        amount = f"{number(policy['mean_loss'])} on average, {number(policy['worst_loss'])} at worst"
+        if policy["worst_loss"] == math.inf:
+            amount = "some without bound, since their greedy policies may never end"
+        lines.append(f"  {losing} lose value from the start: {amount}.")
     return lines
 
 
