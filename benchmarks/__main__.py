@@ -43,6 +43,7 @@ SUITES = {
     "backward_induction": horizons.backward_induction,
     "logs": logs.logs,
     "commands": commands.commands,
+    "sources": commands.sources,
     "start_up": commands.start_up,
     "reports": commands.reports,
     "defaults": accuracy.defaults,

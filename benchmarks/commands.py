@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 import torchq as tq
 from benchmarks import plain
 from benchmarks.timing import header, median_seconds, row, seconds
@@ -54,6 +56,30 @@ def commands() -> None:
         )
 
 
+def sources() -> None:
+    """A user's own model, log and simulator, small and large. The first of two runs compiles."""
+    header("python run.py ...", "runs x steps", "wall time (s)", "training (s)", "peak memory (GB)")
+    examples = RUN.parent / "examples"
+    with tempfile.TemporaryDirectory() as folder:
+        for states, rows in (12, 5000), (3000, 2_000_000):
+            table = np.random.default_rng(61).integers((states, 3, 10, states), size=(rows, 4))
+            heading = "state,action,reward,next_state"
+            np.savetxt(f"{folder}/{rows}_rows.csv", table, "%d", ",", header=heading, comments="")
+        lines = [
+            f"mdp=file mdp.path={examples}/inventory.csv horizon=52",
+            "algo=exact mdp=garnet mdp.n_states=200000",
+            "algo=exact mdp=garnet mdp.n_states=20000 horizon=52",
+            f"log={folder}/5000_rows.csv",
+            f"log={folder}/2000000_rows.csv",
+            f"mdp={examples}/lead_time.py:shop",
+            "mdp=mountain_car",
+            "algo=reldqn mdp=access_control steps=20000",
+        ]
+        for line in lines:
+            _run(line)
+            row(line.replace(f"{folder}/", "").replace(f"{RUN.parent}/", ""), *_run(line))
+
+
 def _run(command: str, environment: dict[str, str] | None = None) -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
@@ -68,7 +94,7 @@ def _run(command: str, environment: dict[str, str] | None = None) -> list[object
         path = Path(folder) / "run" / "summary.json"
         summary = json.loads(path.read_text()) if path.exists() else {}
     return [
-        f"{summary['runs']:,} x {summary['steps']:.0e}" if summary else "refused",
+        f"{summary['runs']:,} x {summary['steps']:.0e}" if "speed" in summary else "-" if summary else "refused",
         wall,
         summary.get("speed", {}).get("seconds", "-"),
         peak / 1e9,
