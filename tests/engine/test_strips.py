@@ -43,7 +43,7 @@ def assert_strips_change_nothing(make, mdp, monkeypatch):
         return agent, tq.train(agent, mdp, 1000, record=[5, 333, 1000])["reward"]
 
     usual, earned = trained()
-    monkeypatch.setattr(strips, "LEAST_TABLE_BYTES", 0)
+    monkeypatch.setattr(strips, "LEAST_BYTES", 0)
     monkeypatch.setattr(strips, "RING", 128)
     monkeypatch.setattr(cpu, "SMALL_JOB", 0)
     monkeypatch.setattr(cpu, "walk", None)

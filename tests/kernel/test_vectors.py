@@ -5,11 +5,17 @@ import pytest
 
 from torchq.kernel import vectors
 from torchq.kernel.compiler import jit
+from torchq.kernel.primitives import unrolled
 
 
 @jit
 def compiled_max(table, row, group, count):
     return vectors.segment_max(table, row, group, count)
+
+
+@jit
+def compiled_argmax(table, row, group, count):
+    return vectors.segment_argmax(table, row, group, count)
 
 
 @jit
@@ -24,6 +30,14 @@ def test_a_segments_maximum_is_found_in_any_place_and_its_neighbours_do_not_coun
         table[1, count : 2 * count] = np.where(np.arange(count) % 3, -np.arange(count), -np.inf)
         table[1, count + place] = 0.5
         assert compiled_max(table, 1, 1, count) == 0.5
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 8, 9, 15, 16, 17, 50])
+@pytest.mark.parametrize("kind", [int, unrolled])
+def test_the_first_of_tied_entries_is_the_argmax(count, kind):
+    table = np.random.default_rng(count).choice([-np.inf, 0, 1], (100, 3 * count), p=[0.5, 0.4, 0.1])
+    found = [compiled_argmax(table, row, 1, kind(count)) for row in range(100)]
+    assert found == table[:, count : 2 * count].argmax(1).tolist()
 
 
 @pytest.mark.parametrize(("lines", "width"), [(1, 8), (8, 8), (21, 24), (70, 72), (71, 72)])

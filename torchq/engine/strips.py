@@ -8,6 +8,7 @@ the alias table overlap with one another and with the learning.
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from torchq import memory
 from torchq.engine.samplers import FixedWalk, Sampler
@@ -21,7 +22,8 @@ from torchq.rules.rule import Rule
 from torchq.rules.transition import Moment
 from torchq.values.functions import Tabular
 
-LEAST_TABLE_BYTES = 2**19
+LEAST_BYTES = 2**25  # of a table, times the number of tables to the fourth; a fit to where this loop overtakes
+UNREAD = "tuner_before", "exploration_scores"  # tables that a step on a fixed walk does not touch
 BATCH = 16  # runs
 AHEAD = 16  # steps, at which a table's entries are fetched
 RING = 2**17  # steps, a power of 2. It holds two strips, each long enough to reuse what it has brought into the cache.
@@ -40,25 +42,35 @@ class Strips(NamedTuple):
     slots: Array  # [batch], which those bits have picked
     drawn: Array  # [batch, steps, 3], by the step's time modulo `ring`
     ring: int
-    tables: tuple[Array, ...]  # the rule's arrays that are laid out like its weights
+    tables: tuple[Array, ...]  # see `_tables`
     lanes: int  # of each run
 
     @classmethod
     def new(cls, rule: Rule, runs: int, first: int, last: int) -> Strips:
         """The rings are padded, so that they do not all fall in the same sets of the cache."""
-        weights = rule.values.weights
-        alike = [each for _, each, _ in tensors(rule) if (each.shape, each.dtype) == (weights.shape, weights.dtype)]
-        tables = tuple(table.numpy() for table in alike if table.is_contiguous())
+        tables = tuple(table.numpy() for table in _tables(rule))
         bits = memory.aligned_zeros((BATCH,), np.uint64)
         slots = memory.aligned_zeros((BATCH,), np.int64)
         drawn = np.empty((min(BATCH, last - first), RING + SIMD_WIDTH, 3), np.int32)
-        return cls(first, last, bits, slots, drawn, RING, tables, len(weights) // runs)
+        return cls(first, last, bits, slots, drawn, RING, tables, len(rule.values.weights) // runs)
 
 
 def gains(rule: Rule, sampler: Sampler) -> bool:
     """Whether this loop applies, and is the quicker one."""
-    is_large = isinstance(rule.values, Tabular) and rule.values.weights[0].nbytes >= LEAST_TABLE_BYTES
-    return is_large and isinstance(sampler, FixedWalk)
+    if not (isinstance(rule.values, Tabular) and isinstance(sampler, FixedWalk)):
+        return False
+    return rule.values.weights[0].nbytes * len(_tables(rule)) ** 4 >= LEAST_BYTES
+
+
+def _tables(rule: Rule) -> list[torch.Tensor]:
+    """The arrays in which a step reads its pair's entry. Each has a row for each lane, or one for all."""
+    weights = rule.values.weights
+    shapes = weights.shape, weights[:1].shape
+    return [
+        table
+        for name, table, _ in tensors(rule)
+        if table.shape in shapes and table.dtype == weights.dtype and table.is_contiguous() and name not in UNREAD
+    ]
 
 
 def walk(rule: Rule, sampler: FixedWalk, keys: Array, strips: Strips, done: int, until: int) -> None:
@@ -134,4 +146,4 @@ def _fetch(rule: Rule, sampler: FixedWalk, strips: Strips, run: int, step: tuple
         prefetch(weights, row + landing * actions)
         prefetch(weights, row + landing * actions + actions - 1)
         for table in strips.tables:
-            prefetch(table, row + pair)
+            prefetch(table, row + pair if len(table) > 1 else pair)

@@ -50,6 +50,11 @@ class Registers:
         """The address of one number."""
         return self.builder.gep(self.builder.bitcast(self.data, self.type.element.as_pointer()), [position])
 
+    def at(self, start: Any, offset: Any) -> Any:
+        """The register that begins with the number at `start + offset`."""
+        address = self.entry(self.builder.add(start, offset))
+        return self.builder.load(self.builder.bitcast(address, self.type.as_pointer()), align=4)
+
     def store(self, position: Any, register: Any) -> None:
         self.builder.store(register, self.builder.gep(self.data, [position]), align=4)
 
@@ -130,20 +135,41 @@ def maximum(_: Any, array: Any, start: Any, count: Any) -> Any:
         array, start, count = with_registers(*call)
         builder = call[1]
 
-        def register_at(offset: Any) -> Any:
-            address = array.entry(builder.add(start, offset))
-            return builder.load(builder.bitcast(address, array.type.as_pointer()), align=4)
-
         def larger(left: Any, right: Any) -> Any:
             return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
         width = count.type(SIMD_WIDTH)
-        top = cgutils.alloca_once_value(builder, register_at(builder.sub(count, width)))  # it overlaps the others
+        top = cgutils.alloca_once_value(builder, array.at(start, builder.sub(count, width)))  # it overlaps the others
         with _loop(builder, builder.udiv(builder.sub(count, count.type(1)), width)) as loop:
-            builder.store(larger(register_at(builder.mul(loop.index, width)), builder.load(top)), top)
+            builder.store(larger(array.at(start, builder.mul(loop.index, width)), builder.load(top)), top)
         return array.reduced(builder.load(top), larger)
 
     return array.dtype(array, types.intp, types.intp), build
+
+
+@intrinsic
+def first_at_least(_: Any, array: Any, start: Any, count: Any, bar: Any) -> Any:
+    """The place of the first among the entries of `maximum` that is not below the bar; or 0 if there is none."""
+
+    def build(*call: Any) -> Any:
+        array, start, count, bar = with_registers(*call)
+        builder = call[1]
+        width = count.type(SIMD_WIDTH)
+        found = cgutils.alloca_once_value(builder, count.type(0))
+
+        def search(offset: Any) -> None:
+            hits = builder.fcmp_unordered(">=", array.at(start, offset), array.splat(bar))
+            mask = builder.zext(builder.bitcast(hits, ir.IntType(SIMD_WIDTH)), count.type)
+            place = builder.add(offset, builder.cttz(mask, cgutils.false_bit))
+            builder.store(builder.select(cgutils.is_not_null(builder, mask), place, builder.load(found)), found)
+
+        search(builder.sub(count, width))  # from the back, so that the first hit is the last to be kept
+        others = builder.udiv(builder.sub(count, count.type(1)), width)
+        with _loop(builder, others) as loop:
+            search(builder.mul(builder.sub(builder.sub(others, loop.index), count.type(1)), width))
+        return builder.load(found)
+
+    return types.intp(array, types.intp, types.intp, array.dtype), build
 
 
 @contextlib.contextmanager

@@ -31,7 +31,8 @@ def dot(left: Num, right: Num) -> Num:
 
 def blend(rows: Array, row: Num, kept: Num, amount: Num, vector: Num) -> None:
     """`rows[row] = kept * rows[row] + amount * vector`."""
-    rows[row] = (_column(kept) * rows[row] + _column(amount) * vector).to(rows.dtype)
+    added = _column(amount) * vector  # first, since the vector may be one of the rows
+    rows[row] = rows[row].mul_(_column(kept)).add_(added)
 
 
 def clear(rows: Array, row: Num) -> None:
@@ -120,3 +121,30 @@ def _segment_max_on_cpu(table, row, group, count):  # type: ignore[no-untyped-de
         return simd.maximum(table[index(row)], group * count, count)
 
     return _segment_max if isinstance(count, types.BaseTuple) else in_registers
+
+
+def segment_argmax(table: Array, row: Num, group: Num, count: Count) -> Num:
+    """The place in its segment of the first entry that equals `segment_max`."""
+    return _segment(table, row, group, count).argmax(-1)
+
+
+@compiled_as(segment_argmax)
+@shared
+def _segment_argmax(table: Array, row: Num, group: Num, count: Count) -> Num:
+    top = segment_max(table, row, group, count)
+    place = 0
+    is_further = True
+    for offset in range(length(count) - 1):
+        is_further &= table[index(row), index(group * length(count) + offset)] < top
+        place += is_further  # with no branch, which would often be mispredicted
+    return place
+
+
+@overload(segment_argmax, jit_options=INLINE, strict=False, target="cpu")
+def _segment_argmax_on_cpu(table, row, group, count):  # type: ignore[no-untyped-def]
+    def in_registers(table, row, group, count):  # type: ignore[no-untyped-def]
+        if count < SIMD_WIDTH:
+            return _segment_argmax(table, row, group, count)
+        return simd.first_at_least(table[index(row)], group * count, count, segment_max(table, row, group, count))
+
+    return _segment_argmax if isinstance(count, types.BaseTuple) else in_registers

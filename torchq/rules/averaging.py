@@ -86,7 +86,7 @@ class TailMean(Average):
         n = clocks.clamp(min=1).double() if isinstance(clocks, torch.Tensor) else float(max(clocks, 1))
         n *= n
         n *= n
-        return torch.div(self.lag, n).neg_()
+        return torch.div(self.lag, n, out=n if isinstance(n, torch.Tensor) else None).neg_()
 
     def after_nudge(self, values: ValueFunction, now: Moment, n: Num, pair: Num, change: Num) -> None:
         values.add(self.lag, now.run, pair, self.weight_before(n) * change)

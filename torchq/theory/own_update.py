@@ -67,6 +67,7 @@ class _NotedTable(Tabular):
     writes: list[tuple[Array, Array, Array]]
 
     best_of = ValueFunction.best_of
+    greedy = ValueFunction.greedy
 
     def read(self, rows: Array, row: Num, pair: Num) -> Num:
         if rows is not None:

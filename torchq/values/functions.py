@@ -12,7 +12,7 @@ import torch
 from torchq.kernel import Array, Num, Part, blend, derived, dot, index, length, where, zeros_like
 from torchq.kernel.compiler import shared
 from torchq.kernel.primitives import Count
-from torchq.kernel.vectors import add_outer, segment_max
+from torchq.kernel.vectors import add_outer, segment_argmax, segment_max
 from torchq.mdp.space import Space
 
 
@@ -160,6 +160,9 @@ class Tabular(ValueFunction):
 
     def best_of(self, rows: Array, lane: Num, state: Num) -> Num:
         return segment_max(rows, lane, state, self.actions)
+
+    def greedy(self, lane: Num, state: Num) -> Num:
+        return segment_argmax(self.weights, lane, state, self.actions)
 
 
 class Linear(ValueFunction):

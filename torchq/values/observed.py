@@ -64,6 +64,7 @@ class MaskedTabular(Masked, Tabular):
     """A table under an environment's action masks."""
 
     best_of = ValueFunction.best_of
+    greedy = ValueFunction.greedy
 
     def penalty(self, lane: Num, state: Num, action: Num) -> Num:
         return self.masks.penalty(lane, state, action)
