@@ -8,6 +8,7 @@ from torchq.errors import ConvergenceError, TooLargeError
 from torchq.hints import Flags, Floats
 from torchq.kernel.compiler import jit, shared
 from torchq.kernel.pool import shared_out
+from torchq.kernel.vectors import segment_argmax
 from torchq.mdp.model import MDP
 from torchq.protocols import Estimates
 from torchq.solvers.bellman import index
@@ -31,6 +32,7 @@ class _Targets(NamedTuple):
     q: Floats
     learned: Flags
     good: Flags  # [S,A]
+    visited: Flags  # [S]
 
 
 class _Results(NamedTuple):
@@ -65,13 +67,13 @@ class ErrorMeter:
         offsets = np.zeros(runs) + (self.limit.offsets() if self.limit else 0.0)
         level = self.exact.level / (1 - self.gamma) if self.gamma < 1 else 0.0
         table = self.limit.table if self.limit else self.exact.q
-        targets = _Targets(table.ravel(), self.exact.q.ravel(), self.learned.ravel(), self.best.optimal)
+        targets = _Targets(table.ravel(), self.exact.q.ravel(), self.learned.ravel(), self.best.optimal, self.visited)
         found = _Results(np.full(runs, np.inf), np.full(runs, -np.inf), *np.zeros((3, runs)))
         estimated = _Runs(scores, offsets, q_offsets.cpu().numpy() - level)
         shared_out(_measure, (estimated, targets, found), runs, scores.size)
         if "optimal" in self.names and self.best.may_rest is not None:
             policies = scores[found.optimal > 0].reshape(-1, *self.mdp.shape).argmax(2)
-            found.optimal[found.optimal > 0] = self.best.ends_properly(policies, np.asarray(self.learned.any(1)))
+            found.optimal[found.optimal > 0] = self.best.ends_properly(policies, self.visited)
         with np.errstate(all="ignore"):  # a run may have diverged
             span = found.high - found.low
         measures = np.maximum(found.high, -found.low), span, found.squares, found.q_error, found.optimal
@@ -102,6 +104,7 @@ class ErrorMeter:
         self.learned = self.mdp.admissible
         if self.recursion:
             self.learned = (self.limit.dynamics if self.limit else Dynamics.at_exact(self.recursion)).learned_pairs
+        self.visited = np.einsum("sa->s", self.learned)  # `any` is slow on short rows
         if has_q:
             self.names.append("q_sup")
         if self.mdp.n_actions > 1:
@@ -113,10 +116,10 @@ def _measure(runs: _Runs, targets: _Targets, results: _Results, first: int, last
     """Fills in the results of the runs from `first` to `last`. All pass over a stretch while it is in the cache."""
     pairs = len(targets.table)
     for start in range(0, pairs, STRETCH):
-        for run in range(first, last):
+        for run in range(index(first), index(last)):
             _add_errors(runs, targets, results, run, start, min(start + STRETCH, pairs))
-    for run in range(first, last):
-        results.optimal[run] = _is_optimal(runs.scores[run], targets)
+    for run in range(index(first), index(last)):
+        results.optimal[run] = _is_optimal(runs.scores, run, targets)
 
 
 @shared
@@ -127,13 +130,13 @@ def _add_errors(runs: _Runs, targets: _Targets, results: _Results, run: int, sta
     q_error = results.q_error[run]
     for pair in range(index(start), index(stop)):
         if targets.learned[pair]:
-            score = runs.scores[index(run), pair]
-            error = score - targets.table[pair] - runs.offsets[index(run)]
-            q_miss = abs(score - targets.q[pair] + runs.q_offsets[index(run)])
+            score = runs.scores[run, pair]
+            error = score - targets.table[pair] - runs.offsets[run]
+            q_miss = abs(score - targets.q[pair] + runs.q_offsets[run])
             low = error if error < low else low
             high = error if error > high else high
             squares += error * error
-            q_error = q_miss if q_miss > q_error else q_error
+            q_error = max(q_error, q_miss)
     results.low[run] = low
     results.high[run] = high
     results.squares[run] = squares
@@ -141,18 +144,10 @@ def _add_errors(runs: _Runs, targets: _Targets, results: _Results, run: int, sta
 
 
 @shared
-def _is_optimal(scores: Floats, targets: _Targets) -> bool:
+def _is_optimal(scores: Floats, run: int, targets: _Targets) -> bool:
     """Whether the first best action is a good one, in every state that is visited."""
     n_states, n_actions = targets.good.shape
     for state in range(n_states):
-        top = -np.inf
-        is_good = True
-        visited = False
-        for action in range(n_actions):
-            pair = index(state * n_actions + action)
-            is_good = targets.good[state, action] if scores[pair] > top else is_good
-            top = scores[pair] if scores[pair] > top else top
-            visited |= targets.learned[pair]
-        if visited and not is_good:
+        if targets.visited[state] and not targets.good[state, index(segment_argmax(scores, run, state, n_actions))]:
             return False
     return True
