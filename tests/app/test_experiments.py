@@ -168,3 +168,12 @@ def test_a_mistake_in_a_users_rule_gets_one_line_at_its_place(own, tmp_path):
     said = call(f"algo={broken}", "steps=10", "wandb.mode=disabled", f"hydra.run.dir={tmp_path / 'out'}")
     assert_one_line(said, f"{broken}, line ")
     assert "cation" in said
+
+
+def test_a_users_rule_may_have_an_option_named_network(tmp_path):
+    text = (ROOT / "examples" / "own_rule.py").read_text()
+    (tmp_path / "rule.py").write_text(
+        text.replace("caution: float = 0.25", 'caution: float = 0.25\n    network: str = ""')
+    )
+    summary = run(tmp_path / "out", f"algo={tmp_path}/rule.py algo.network=north steps=10 runs=1 backend=torch")
+    assert summary["settings"]["algo"]["network"] == "north"

@@ -40,6 +40,12 @@ def test_the_first_of_tied_entries_is_the_argmax(count, kind):
     assert found == table[:, count : 2 * count].argmax(1).tolist()
 
 
+def test_a_table_that_is_stored_by_columns_gives_the_same():
+    table = np.random.default_rng(0).normal(size=(60, 30)).T
+    assert [compiled_argmax(table, row, 1, 20) for row in range(30)] == table[:, 20:40].argmax(1).tolist()
+    assert [compiled_max(table, row, 1, 20) for row in range(30)] == table[:, 20:40].max(1).tolist()
+
+
 @pytest.mark.parametrize(("lines", "width"), [(1, 8), (8, 8), (21, 24), (70, 72), (71, 72)])
 def test_both_products_of_a_matrix(lines, width):
     random = np.random.default_rng(lines)

@@ -26,7 +26,8 @@ LEAST_BYTES = 2**25  # of a table, times the number of tables to the fourth; a f
 UNREAD = "tuner_before", "exploration_scores"  # tables that a step on a fixed walk does not touch
 BATCH = 16  # runs
 AHEAD = 16  # steps, at which a table's entries are fetched
-RING = 2**17  # steps, a power of 2. It holds two strips, each long enough to reuse what it has brought into the cache.
+RING = 2**17  # steps at most, a power of 2. It holds two strips.
+VISITS = 4  # to each pair in a strip, which are enough to repay bringing the table into the cache
 
 PAIR = 0  # the columns of a drawn step
 LANDING = 1
@@ -51,8 +52,10 @@ class Strips(NamedTuple):
         tables = tuple(table.numpy() for table in _tables(rule))
         bits = memory.aligned_zeros((BATCH,), np.uint64)
         slots = memory.aligned_zeros((BATCH,), np.int64)
-        drawn = np.empty((min(BATCH, last - first), RING + SIMD_WIDTH, 3), np.int32)
-        return cls(first, last, bits, slots, drawn, RING, tables, len(rule.values.weights) // runs)
+        lanes, width = rule.values.weights.shape
+        ring = min(RING, 1 << (2 * (VISITS * width + AHEAD)).bit_length())
+        drawn = np.empty((min(BATCH, last - first), ring + SIMD_WIDTH, 3), np.int32)
+        return cls(first, last, bits, slots, drawn, ring, tables, lanes // runs)
 
 
 def gains(rule: Rule, sampler: Sampler) -> bool:

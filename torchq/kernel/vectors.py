@@ -97,6 +97,11 @@ def _segment(table: Array, row: Num, group: Num, count: Count) -> Num:
     return table[:, : table.shape[1] // width * width].unflatten(1, (-1, width))[row, group]
 
 
+def _may_fill_registers(table: types.Array, count: types.Type) -> bool:
+    """Whether a segment's entries lie side by side, and their count is not one of the short ones that are unrolled."""
+    return table.layout == "C" and not isinstance(count, types.BaseTuple)
+
+
 def segment_max(table: Array, row: Num, group: Num, count: Count) -> Num:
     """The largest of `table[row, group * count : (group + 1) * count]`."""
     return _segment(table, row, group, count).amax(-1)
@@ -120,7 +125,7 @@ def _segment_max_on_cpu(table, row, group, count):  # type: ignore[no-untyped-de
             return _segment_max(table, row, group, count)
         return simd.maximum(table[index(row)], group * count, count)
 
-    return _segment_max if isinstance(count, types.BaseTuple) else in_registers
+    return in_registers if _may_fill_registers(table, count) else _segment_max
 
 
 def segment_argmax(table: Array, row: Num, group: Num, count: Count) -> Num:
@@ -147,4 +152,4 @@ def _segment_argmax_on_cpu(table, row, group, count):  # type: ignore[no-untyped
             return _segment_argmax(table, row, group, count)
         return simd.first_at_least(table[index(row)], group * count, count, segment_max(table, row, group, count))
 
-    return _segment_argmax if isinstance(count, types.BaseTuple) else in_registers
+    return in_registers if _may_fill_registers(table, count) else _segment_argmax
