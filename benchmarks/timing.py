@@ -36,6 +36,8 @@ def _sized(job: Job, duration: float) -> int:
     while taken < max(duration / 2, 4 * fixed):
         steps *= 8 if taken < max(duration / 20, 1.5 * fixed) else 2
         taken = seconds(job(steps))
+        if taken >= duration / 2:  # again, since one stall would leave the job far too short
+            taken = min(taken, seconds(job(steps)))
     return max(steps, int(steps * duration / taken))
 
 
