@@ -93,8 +93,9 @@ def _run(command: str, environment: dict[str, str] | None = None) -> list[object
         wall = time.perf_counter() - started
         path = Path(folder) / "run" / "summary.json"
         summary = json.loads(path.read_text()) if path.exists() else {}
+    size = f"{summary['runs']:,} x {summary['steps']:.0e}" if "speed" in summary else "-"
     return [
-        f"{summary['runs']:,} x {summary['steps']:.0e}" if "speed" in summary else "-" if summary else "refused",
+        size if summary else "refused",
         wall,
         summary.get("speed", {}).get("seconds", "-"),
         peak / 1e9,
